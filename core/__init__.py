@@ -1,0 +1,1 @@
+"""Triscope without its pages: everything from bytes to a saved case."""

@@ -1,0 +1,124 @@
+"""The one way from a scan to a result: the gate, then the modality's pipeline."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .assessment import Progress, Request
+from .ct.assess import assess as assess_ct
+from .errors import RefusedError, UsageError
+from .fundus.assess import assess as assess_fundus
+from .gate import recognise
+from .intake.files import File
+from .intake.gather import Found, Gatherer
+from .intake.pictures import read_picture
+from .intake.scan import Scan
+from .result import AnyFindings, ModelUsed, Result
+from .runtime.library import Library
+from .runtime.model import Model, Run
+from .settings import cores
+from .terms import Modality, Status
+from .ultrasound.assess import assess as assess_ultrasound
+
+ASSESS: dict[Modality, Callable[[Scan, Model, Request, Progress], tuple[AnyFindings, dict[str, float]]]] = {
+    Modality.FUNDUS: assess_fundus,
+    Modality.CT: assess_ct,
+    Modality.ULTRASOUND: assess_ultrasound,
+}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    scan: Scan
+    request: Request
+    model: Model
+    result: Result
+
+    @property
+    def findings(self) -> AnyFindings:
+        assert self.result.findings is not None
+        return self.result.findings
+
+    @cached_property
+    def run(self) -> Run:
+        """The steps' pictures and the model's outputs for the frame that shows the findings best."""
+        return self.model.run(self.scan, self.findings.frame, self.request.roi)
+
+
+def analyze(scan: Scan, request: Request, library: Library, progress: Progress = lambda *_: None) -> Analysis:
+    """Raises `RefusedError` for a scan of another kind."""
+    start = time.perf_counter()
+    model = chosen_model(request, library)
+    modality = recognise(scan, library.gate(), model.manifest.modality if model else request.modality)
+    model = model or library.default(modality)
+    gate_ms = _ms_since(start)
+    if request.eye and scan.eye and request.eye is not scan.eye:
+        raise RefusedError(f"Its header says that this is the {scan.eye} eye, not the {request.eye}.")
+    findings, timings = ASSESS[modality](scan, model, request, progress)
+    own_scale = ("The file has its own scale, which is used in place of the one given.",)
+    result = Result(
+        source=scan.source,
+        status=Status.OK,
+        modality=modality,
+        model=ModelUsed(id=model.manifest.id, variant=model.variant, sha256=model.sha256),
+        notes=scan.notes + (own_scale if scan.spacing and request.spacing else ()),
+        set_aside=scan.set_aside,
+        timings_ms={"gate": gate_ms, **{name: round(ms, 2) for name, ms in timings.items()}, "total": _ms_since(start)},
+    )
+    return Analysis(scan, request, model, result.with_findings(findings))
+
+
+def chosen_model(request: Request, library: Library) -> Model | None:
+    model = library.model(request.model) if request.model else None
+    if model and model.manifest.modality and request.modality not in (None, model.manifest.modality):
+        raise UsageError(f"The model {request.model} is for {model.manifest.modality}, not for {request.modality}.")
+    return model
+
+
+def attempt(
+    found: Found, request: Request, library: Library, progress: Progress = lambda *_: None
+) -> Analysis | Result:
+    """Read and analyse. A refusal comes back as a result, so that the other files go on."""
+    try:
+        start = time.perf_counter()
+        scan = found.read()
+        read_ms = _ms_since(start)
+        analysis = analyze(scan, request, library, progress)
+    except RefusedError as error:
+        return Result.refused(found.source, str(error))
+    timings = analysis.result.timings_ms
+    timings = {"read": read_ms, **timings, "total": round(read_ms + timings["total"], 2)}
+    return replace(analysis, result=analysis.result.model_copy(update={"timings_ms": timings}))
+
+
+def attempt_all(
+    cases: Iterable[Found], request: Request, library: Library, progress: Progress = lambda *_: None
+) -> Iterator[Analysis | Result]:
+    """In order, one case a core. Only a few are in memory at once, however many there are."""
+    running: deque[Future[Analysis | Result]] = deque()
+    with ThreadPoolExecutor(cores()) as workers:
+        for found in cases:
+            running.append(workers.submit(attempt, found, request, library, progress))
+            if len(running) > cores() + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def gatherer(library: Library, *, stack: bool = False) -> Gatherer:
+    """Beside a CT series, a picture is its own case only if it is a fundus photograph or an ultrasound image."""
+
+    def stands_alone(file: File) -> bool:
+        try:
+            return recognise(read_picture(file), library.gate()) is not Modality.CT
+        except RefusedError:
+            return False
+
+    return Gatherer(stack, stands_alone)
+
+
+def _ms_since(start: float) -> float:
+    return round((time.perf_counter() - start) * 1000, 2)

@@ -1,0 +1,30 @@
+"""The `triscope` command. Each command imports what it needs when it runs, so that none pays for the others."""
+
+import sys
+
+import typer
+
+from ..errors import TriscopeError, UsageError
+from ..settings import RESEARCH_USE
+from .analyze import analyze
+from .history import history
+from .models import models
+from .output import tell
+from .serve import serve
+from .train import train
+
+app = typer.Typer(
+    help=f"Review CT, ultrasound and fundus images. With no command, it starts the dashboard.\n\n{RESEARCH_USE}",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (serve, analyze, models, history, train):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(sys.argv[1:] or ["serve"], prog_name="triscope")
+    except TriscopeError as error:
+        tell(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

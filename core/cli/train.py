@@ -1,0 +1,66 @@
+"""`triscope train`."""
+
+import os
+import re
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import TriscopeError, UsageError
+from ..settings import SHIPPED_MODELS, home
+from .output import progress_bar, show, tell
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="fundus-mobilenetv2, ct-ssdlite, ultrasound-unet or gate.")],
+    data: Annotated[Path, typer.Option(metavar="LABELS.csv", help="The labelled set.", exists=True, dir_okay=False)],
+    model_id: Annotated[str | None, typer.Option("--id", help="The new model's id. Default: RECIPE-local.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    score_test: Annotated[bool, typer.Option("--score-test", help="Score the test split too. Do it once.")] = False,
+    ship: Annotated[bool, typer.Option("--ship", help="In a checkout: replace the default in models/.")] = False,
+) -> None:
+    """Train, export and register a model. Run the same command again to resume."""
+    from ..evaluation.labels import LabelledSet
+    from ..runtime.manifest import NAME
+
+    model_id = model_id or (recipe if ship else f"{recipe}-local")
+    if not re.fullmatch(NAME, model_id):
+        raise UsageError(f"{model_id!r} cannot be an id. Use up to 64 lower-case letters, digits, dots and dashes.")
+    folder, checkpoint = (
+        (SHIPPED_MODELS if ship else home() / "models") / model_id,
+        home() / "training" / f"{model_id}.npz",
+    )
+    # A checkpoint shows that the bundle is this run's own.
+    if not ship and ((SHIPPED_MODELS / model_id).exists() or (folder.exists() and not checkpoint.exists())):
+        raise UsageError(f"There is already a model {model_id}. Choose another --id.")
+    labelled = LabelledSet(data)
+    labelled.check_splits()
+    if find_spec("tensorflow") is None:
+        raise TriscopeError('Training needs TensorFlow. In the checkout, run: pip install ".[train]"')
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Off by default on some processors, where bfloat16 is then fifty times slower.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    from ..training import train as training
+
+    if recipe not in training.RECIPES:
+        raise UsageError(f"There is no recipe {recipe!r}. There are: {', '.join(training.RECIPES)}.")
+    chosen = training.RECIPES[recipe](labelled)
+    schedule = replace(chosen.schedule, steps=steps or chosen.schedule.steps, seed=seed)
+    job = training.Job(chosen, schedule, checkpoint, folder, ("val", "test") if score_test else ("val",), default=ship)
+
+    with progress_bar() as bar:
+        task = bar.add_task("Training", total=schedule.steps)
+
+        def on_step(step: int, loss: float) -> None:
+            bar.update(task, completed=step, description="Exporting" if step == schedule.steps else f"Loss {loss:.3f}")
+            if step % 100 == 0 and not sys.stderr.isatty():
+                tell(f"Step {step} of {schedule.steps}: loss {loss:.3f}")
+
+        manifest = training.train(job, on_step)
+    show(f"{manifest.id} is ready. Its figures are in {folder / 'CARD.md'}")

@@ -1,0 +1,1 @@
+"""Gallstones on abdominal CT."""

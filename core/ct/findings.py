@@ -1,0 +1,49 @@
+"""What a detector finds in a series."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from ..assessment import Findings, Value
+from ..geometry import Box, Spacing
+
+
+class Label(StrEnum):
+    LIVER = "liver"
+    GALLBLADDER = "gallbladder"
+    SPINE = "spine"
+    GRANULAR_STONE = "granular_stone"
+    MUDDY_STONE = "muddy_stone"
+
+    @property
+    def is_stone(self) -> bool:
+        return self in (Label.GRANULAR_STONE, Label.MUDDY_STONE)
+
+
+class Detection(Value):
+    slice: NonNegativeInt
+    label: Label
+    box: Box
+    score: float | None = None
+    """None for a box that the user drew or moved."""
+
+
+class Stone(Value):
+    """One stone, stones that touch, or the layer of sand."""
+
+    kind: Label
+    size_mm: float | None
+    size_px: float
+    density_hu: float | None
+    slices: tuple[int, ...]
+
+
+class CtFindings(Findings):
+    kind: Literal["ct"] = "ct"
+    detections: tuple[Detection, ...] = ()
+    stones: tuple[Stone, ...] | None = None
+    slice_count: int
+    gallbladder_covered: bool = False
+    """Whether the slices run, without a gap, from below the gallbladder to above it."""
+    mm_per_pixel: Spacing | None = None

@@ -1,0 +1,1 @@
+"""Labelled sets, and how well a model does on them."""

@@ -1,0 +1,1 @@
+"""Diabetic retinopathy grades from colour fundus photographs."""

@@ -1,0 +1,1 @@
+"""Files to scans: pixels at full depth, with their scale, orientation and identity."""

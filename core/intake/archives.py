@@ -1,0 +1,26 @@
+"""The files in a zip. They are read in place: no path in an archive reaches the disk."""
+
+import zipfile
+from functools import partial
+
+from ..errors import RefusedError
+from .files import File, refusing
+from .limits import MAX_ARCHIVE_FILES, check_bytes
+
+ENCRYPTED = 0x1
+
+
+def members(file: File) -> list[File]:
+    with refusing("zip archive"):
+        archive = zipfile.ZipFile(file.path or file.open())
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if len(entries) > MAX_ARCHIVE_FILES:
+        raise RefusedError(f"The archive holds {len(entries):,} files. The limit is {MAX_ARCHIVE_FILES:,}.")
+    # The stated sizes are safe to trust: zipfile never unpacks more than they say.
+    check_bytes(sum(entry.file_size for entry in entries), "The archive unpacks to")
+    if any(entry.flag_bits & ENCRYPTED for entry in entries):
+        raise RefusedError("The archive is protected by a password. Unpack it first.")
+    return [
+        File(file.name + "/" + entry.filename.replace("\\", "/"), entry.file_size, partial(archive.open, entry))
+        for entry in entries
+    ]

@@ -1,0 +1,1 @@
+"""DICOM files, from their headers to scans."""

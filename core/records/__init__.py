@@ -1,0 +1,1 @@
+"""Patients, their cases and their original files."""

@@ -1,0 +1,1 @@
+"""Alembic migrations, one file for each version of the store."""

@@ -1,0 +1,185 @@
+"""A site's records: saving a case, and finding it again."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from ..analysis import Analysis
+from ..assessment import Request
+from ..edits import Edits, revise
+from ..errors import TriscopeError
+from ..intake.gather import read_one
+from ..intake.scan import Scan
+from ..result import Result
+from .database import open_database
+from .originals import Originals
+from .patients import Patient, searchable
+from .tables import CaseRow, OriginalRow, PatientRow
+
+DATABASE = "triscope.sqlite"
+
+
+class OtherPatientError(TriscopeError):
+    """The scan names another patient, and nobody has confirmed that it is to be filed here."""
+
+
+@dataclass(frozen=True)
+class Case:
+    case_id: str
+    patient_id: str
+    taken_on: date
+    saved_at: datetime
+    request: Request
+    edits: Edits
+    result: Result
+    model_result: Result
+    """The model's own answer, before the user's marks."""
+
+    def line(self) -> dict[str, Any]:
+        return self.result.line() | {
+            "case_id": self.case_id,
+            "patient_id": self.patient_id,
+            "taken_on": self.taken_on.isoformat(),
+            "saved_at": self.saved_at.isoformat(timespec="seconds"),
+        }
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._originals = Originals(folder / "originals")
+        with self._explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / DATABASE).touch(mode=0o600)
+            self._engine = open_database(folder / DATABASE)
+
+    def save(
+        self,
+        analysis: Analysis,
+        patient: Patient,
+        *,
+        request: Request | None = None,
+        edits: Edits | None = None,
+        taken_on: date | None = None,
+        confirmed: bool = False,
+    ) -> Case:
+        """Store the case once, however often this is called. A patient whose ID is new is created.
+
+        `request` may add a scale, an eye or a view to that of the analysis. `confirmed` files a scan under a patient
+        whom it does not name.
+        """
+        scan, request, edits = analysis.scan, request or analysis.request, edits or Edits()
+        result, features = revise(analysis, request, edits), analysis.run.outputs.get("features")
+        taken_on = taken_on or scan.taken_on
+        # The day of saving is no part of it: the same file, saved again tomorrow, is not a new visit.
+        content: list[object] = [
+            patient.patient_id,
+            scan.sha256,
+            analysis.model.sha256,
+            edits.model_dump(),
+            str(taken_on),
+        ]
+        content.append([getattr(result.findings, name, None) for name in ("mm_per_pixel", "eye", "view")])
+        content_key = hashlib.sha256(json.dumps(content).encode()).hexdigest()
+        self._check(self.patient(patient.patient_id) or patient, scan, confirmed=confirmed)
+        with self._explained():
+            self._originals.keep(scan.files)
+
+        now = datetime.now(UTC)
+        with self._session(writes=True) as session:
+            if row := session.scalar(select(CaseRow).filter_by(content_key=content_key)):
+                return _case(row)
+            owner = session.scalar(select(PatientRow).filter_by(patient_id=patient.patient_id))
+            owner = owner or PatientRow(**patient.model_dump(), search_text=searchable(patient.label))
+            # Again, under the lock: another user may just have created this ID for someone else.
+            self._check(Patient.model_validate(owner), scan, confirmed=confirmed)
+            owner.last_saved_at = now.replace(tzinfo=None)
+            row = CaseRow(
+                case_id=uuid.uuid4().hex,
+                patient=owner,
+                content_key=content_key,
+                taken_on=taken_on or now.astimezone().date(),
+                saved_at=owner.last_saved_at,
+                stacked=scan.stacked,
+                request=request.model_dump(mode="json"),
+                edits=edits.model_dump(mode="json"),
+                model_result=analysis.result.model_dump(mode="json"),
+                result=result.model_dump(mode="json"),
+                features=None if features is None else features.astype("<f4").tobytes(),
+                originals=[
+                    OriginalRow(position=position, sha256=file.sha256, name=file.base_name)
+                    for position, file in enumerate(scan.files)
+                ],
+            )
+            session.add(row)
+            return _case(row)
+
+    def patient(self, patient_id: str) -> Patient | None:
+        with self._session() as session:
+            row = session.scalar(select(PatientRow).filter_by(patient_id=patient_id.strip()))
+            return Patient.model_validate(row) if row else None
+
+    def search(self, text: str = "", limit: int = 50) -> list[Patient]:
+        """Patients whose ID or name holds every word: the one with just that ID, then the latest saved."""
+        words = searchable(text).replace(",", " ").replace("\0", " ").split()[:10]
+        query = select(PatientRow).where(*(PatientRow.search_text.contains(word, autoescape=True) for word in words))
+        with self._session() as session:
+            rows = session.scalars(query.order_by(PatientRow.last_saved_at.desc()).limit(limit))
+            found = [Patient.model_validate(row) for row in rows]
+        exact = self.patient(text)
+        return [exact, *(each for each in found if each != exact)] if exact else found
+
+    def history(self, patient_id: str) -> list[Case]:
+        """Oldest first: by the day on which the scan was taken, then by when it was saved."""
+        query = select(CaseRow).join(PatientRow).filter_by(patient_id=patient_id.strip())
+        with self._session() as session:
+            return [_case(row) for row in session.scalars(query.order_by(CaseRow.taken_on, CaseRow.saved_at))]
+
+    def scan(self, case_id: str) -> Scan:
+        """The case's scan, read again from its originals."""
+        with self._session() as session:
+            row = session.get_one(CaseRow, case_id)
+            stacked, originals = row.stacked, [(each.sha256, each.name) for each in row.originals]
+        files = [self._originals.file(*original) for original in originals]
+        return read_one(files, stack=stacked)
+
+    @staticmethod
+    def _check(patient: Patient, scan: Scan, *, confirmed: bool) -> None:
+        if not confirmed and (mismatch := patient.mismatch(scan.identity)):
+            raise OtherPatientError(mismatch)
+
+    @contextmanager
+    def _session(self, *, writes: bool = False) -> Iterator[Session]:
+        with self._explained(), Session(self._engine.execution_options(writes=writes)) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, DBAPIError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error.orig
+            raise TriscopeError(f"The records in {self.folder} cannot be used: {cause}. Nothing was saved.") from error
+
+
+def _case(row: CaseRow) -> Case:
+    return Case(
+        case_id=row.case_id,
+        patient_id=row.patient.patient_id,
+        taken_on=row.taken_on,
+        saved_at=row.saved_at.replace(tzinfo=UTC),
+        request=Request.model_validate(row.request),
+        edits=Edits.model_validate(row.edits),
+        result=Result.model_validate(row.result),
+        model_result=Result.model_validate(row.model_result),
+    )

@@ -1,0 +1,62 @@
+"""The database's tables. A change here needs a migration in `migrations/versions`."""
+
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, String
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+NAMES = {
+    "pk": "pk_%(table_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_name)s",
+    "ix": "ix_%(table_name)s_%(column_0_name)s",
+}
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(naming_convention=NAMES)
+
+
+class PatientRow(Base):
+    __tablename__ = "patients"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    patient_id: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    birth_date: Mapped[date | None]
+    sex: Mapped[str | None]
+    height_cm: Mapped[float | None]
+    weight_kg: Mapped[float | None]
+    search_text: Mapped[str]
+    """The ID and name without case or accents."""
+    last_saved_at: Mapped[datetime] = mapped_column(index=True)
+
+
+class CaseRow(Base):
+    """Times are UTC."""
+
+    __tablename__ = "cases"
+    __table_args__ = (Index("ix_cases_timeline", "patient_key", "taken_on", "saved_at"),)
+    case_id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    patient_key: Mapped[int] = mapped_column(ForeignKey("patients.key"))
+    content_key: Mapped[str] = mapped_column(String(64), unique=True)
+    """A hash of all that makes the case what it is, so that saving it again stores nothing."""
+    taken_on: Mapped[date]
+    saved_at: Mapped[datetime]
+    stacked: Mapped[bool]
+    request: Mapped[dict[str, Any]] = mapped_column(JSON)
+    edits: Mapped[dict[str, Any]] = mapped_column(JSON)
+    model_result: Mapped[dict[str, Any]] = mapped_column(JSON)
+    result: Mapped[dict[str, Any]] = mapped_column(JSON)
+    features: Mapped[bytes | None]
+    """The model's pooled features, as little-endian float32."""
+    patient: Mapped[PatientRow] = relationship()
+    originals: Mapped[list["OriginalRow"]] = relationship(order_by="OriginalRow.position")
+
+
+class OriginalRow(Base):
+    __tablename__ = "originals"
+    case_id: Mapped[str] = mapped_column(ForeignKey("cases.case_id"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(String(64), index=True)
+    name: Mapped[str]

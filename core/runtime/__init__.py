@@ -1,0 +1,1 @@
+"""Model bundles, and the LiteRT interpreters that run them."""

@@ -1,0 +1,38 @@
+"""SSD's default boxes, and the coding of a box as an offset from one (Liu et al. 2016)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from ..terms import Array
+
+VARIANCES = np.array([0.1, 0.1, 0.2, 0.2], np.float32)
+
+
+class AnchorLevel(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+    stride_px: int
+    sizes_px: tuple[tuple[float, float], ...]
+
+
+def anchors_of(levels: Sequence[AnchorLevel], width: int, height: int) -> Array:
+    """Centre x, centre y, width and height of each anchor: by level, then row, column and size."""
+    anchors = []
+    for level in levels:
+        rows, columns, sizes = np.indices((height // level.stride_px, width // level.stride_px, len(level.sizes_px)))
+        centres = (np.stack([columns, rows], axis=-1) + 0.5) * level.stride_px
+        anchors.append(np.concatenate([centres, np.array(level.sizes_px)[sizes]], axis=-1).reshape(-1, 4))
+    return np.concatenate(anchors).astype(np.float32)
+
+
+def encode_boxes(boxes: Array, anchors: Array) -> Array:
+    centres, sizes = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
+    offsets = np.hstack([(centres - anchors[:, :2]) / anchors[:, 2:], np.log(sizes / anchors[:, 2:])])
+    return np.asarray(offsets / VARIANCES)
+
+
+def decode_boxes(offsets: Array, anchors: Array) -> Array:
+    offsets = offsets * VARIANCES
+    centres, sizes = anchors[:, :2] + offsets[:, :2] * anchors[:, 2:], np.exp(offsets[:, 2:]) * anchors[:, 2:]
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])

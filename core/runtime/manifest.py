@@ -1,0 +1,93 @@
+"""A model is data. Its manifest says all that is needed to run it, here or on a phone."""
+
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
+
+from ..steps.pipeline import Pipeline
+from ..terms import Modality
+from .anchors import AnchorLevel
+
+NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
+Name = Annotated[str, StringConstraints(pattern=NAME)]
+
+
+class Task(StrEnum):
+    GRADE = "grade"
+    DETECT = "detect"
+    SEGMENT = "segment"
+    GATE = "gate"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Variant(_Part):
+    file: Name
+    sha256: str
+
+
+class Source(_Part):
+    """Data or weights that a model learnt from."""
+
+    name: str
+    credit: str
+
+
+class Figure(_Part):
+    """One measurement on an exported file. `value` is None where it is undefined."""
+
+    name: str
+    variant: str
+    split: str
+    images: Literal["real", "synthetic"] = "real"
+    n: int
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+class Manifest(_Part):
+    format: Literal[1] = 1
+    id: Name
+    title: str
+    task: Task
+    modality: Modality | None
+    """None for the gate, which sees every image."""
+    default: bool = False
+    labels: tuple[str, ...]
+    pipeline: Pipeline
+    input_shape: tuple[int, int, int]
+    """Rows, columns and channels of the uint8 tensor `pixels`."""
+    outputs: dict[str, tuple[int, ...]]
+    """The shape of each output, by its name in the signature, without the batch axis."""
+    anchors: tuple[AnchorLevel, ...] = ()
+    thresholds: dict[str, float] = {}
+    calibration: tuple[tuple[float, float], ...] = ()
+    """A slope and an intercept for each logit of a grader."""
+    variants: dict[Name, Variant]
+    default_variant: str
+    runtime: str
+    sources: tuple[Source, ...] = ()
+    figures: tuple[Figure, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.default_variant not in self.variants:
+            raise ValueError(f"the default variant {self.default_variant!r} is not among the variants")
+        modality, outputs, thresholds = NEEDS[self.task]
+        if self.modality != modality:
+            raise ValueError(f"the task {self.task} is for the modality {modality}, not {self.modality}")
+        if missing := sorted((outputs - self.outputs.keys()) | (thresholds - self.thresholds.keys())):
+            raise ValueError(f"the task {self.task} needs these outputs or thresholds: {', '.join(missing)}")
+        return self
+
+
+NEEDS: dict[Task, tuple[Modality | None, set[str], set[str]]] = {
+    Task.GRADE: (Modality.FUNDUS, {"at_least"}, {"referable"}),
+    Task.DETECT: (Modality.CT, {"scores", "offsets"}, {"organ", "gallbladder", "stone"}),
+    Task.SEGMENT: (Modality.ULTRASOUND, {"lumen"}, {"lumen", "found"}),
+    Task.GATE: (None, {"kinds"}, {"recognised", "possible"}),
+}

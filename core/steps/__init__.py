@@ -1,0 +1,1 @@
+"""Preprocessing and ROI: small pure steps that keep their picture and the way back to the source."""

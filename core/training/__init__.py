@@ -1,0 +1,1 @@
+"""Architectures, recipes and export: the only package that imports TensorFlow."""

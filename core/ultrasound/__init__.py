@@ -1,0 +1,1 @@
+"""The gallbladder's outline and size on ultrasound."""

@@ -1,0 +1,89 @@
+"""A segmenter's outputs to findings."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..assessment import Progress, Request, run_frames
+from ..geometry import Outline, Spacing, fill, measure, resize, trace
+from ..intake.scan import Scan
+from ..runtime.model import Model, Run, sigmoid
+from ..steps.base import Picture
+from .findings import UltrasoundFindings
+
+NOT_FOUND = "No gallbladder was found in this view."
+LEAST_AREA_PX = 40
+"""In the model's input."""
+
+
+@dataclass(frozen=True)
+class Lumen:
+    outline: Outline
+    confidence: float
+    runs_off_sector: bool
+
+
+def assess(
+    scan: Scan, model: Model, request: Request, progress: Progress
+) -> tuple[UltrasoundFindings, dict[str, float]]:
+    """In a cine loop, the frame with the largest section is measured."""
+    thresholds = model.manifest.thresholds
+
+    def read(index: int, run: Run) -> UltrasoundFindings:
+        lumen = likeliest_lumen(run, thresholds["lumen"])
+        found = lumen if lumen and lumen.confidence >= thresholds["found"] else None
+        return summarise(scan, request, index, found)
+
+    frames, timings = run_frames(scan, model, request.roi, read, progress)
+    return max(frames, key=lambda each: each.area_px or 0), timings
+
+
+def likeliest_lumen(run: Run, threshold: float) -> Lumen | None:
+    picture = run.prepared.picture
+    chance = sigmoid(resize(run.outputs["lumen"][..., 0], picture.width, picture.height))
+    if picture.mask is not None:
+        chance *= picture.mask
+    count, parts = cv2.connectedComponents((chance >= threshold).astype(np.uint8), connectivity=4)
+    if count == 1:
+        return None
+    # The eighth power favours a sure part over a large, doubtful one.
+    region = parts == 1 + np.bincount(parts.ravel(), (chance**8).ravel())[1:].argmax()
+    points = picture.placement.to_source(trace(region))
+    if region.sum() < LEAST_AREA_PX or len(points) < 3:
+        return None
+    outline = tuple((x, y) for x, y in points.round(2).tolist())
+    return Lumen(outline, round(float(chance[region].mean()), 4), runs_off(outline, picture))
+
+
+def runs_off(outline: Outline, picture: Picture) -> bool:
+    """Whether the outline touches the edge of the sector that a step found."""
+    lumen = fill(picture.placement.from_source(np.array(outline)), picture.width, picture.height)
+    sector = np.ones_like(lumen) if picture.mask is None else picture.mask
+    return bool((lumen > cv2.erode(sector, np.ones((5, 5), np.uint8), borderValue=0)).sum() > 8)
+
+
+def summarise(scan: Scan, request: Request, frame: int, lumen: Lumen | None) -> UltrasoundFindings:
+    """Findings from an outline that is taken as true: the model's, or the user's."""
+    spacing = scan.spacing or request.spacing
+    if lumen is None:
+        return UltrasoundFindings(reason=NOT_FOUND, view=request.view, mm_per_pixel=spacing, frame=frame)
+    in_px = measure(lumen.outline, Spacing(1, 1))
+    shape = measure(lumen.outline, spacing) if spacing else in_px
+    return UltrasoundFindings(
+        frame=frame,
+        confidence=lumen.confidence or None,
+        view=request.view,
+        outline=lumen.outline,
+        mm_per_pixel=spacing,
+        long_axis_mm=round(shape.long_axis, 2) if spacing else None,
+        short_axis_mm=round(shape.short_axis, 2) if spacing else None,
+        area_mm2=round(shape.area, 2) if spacing else None,
+        eccentricity=round(shape.eccentricity, 4),
+        long_axis_px=round(in_px.long_axis, 2),
+        short_axis_px=round(in_px.short_axis, 2),
+        area_px=round(in_px.area, 2),
+        long_axis=shape.long_ends,
+        short_axis=shape.short_ends,
+        runs_off_sector=lumen.runs_off_sector,
+    )

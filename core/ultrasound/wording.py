@@ -1,0 +1,18 @@
+"""Ultrasound findings in words."""
+
+from ..assessment import Wording, advice_for
+from ..terms import Modality
+from .findings import UltrasoundFindings
+
+
+def word(findings: UltrasoundFindings) -> Wording:
+    advice = advice_for(Modality.ULTRASOUND)
+    if findings.outline is None:
+        return Wording("Gallbladder not found", f"{advice['not_assessed']} {advice['always']}")
+    if findings.mm_per_pixel:
+        size, outcome = f"{findings.long_axis_mm:.0f} × {findings.short_axis_mm:.0f} mm", "measured"
+    else:
+        size, outcome = f"{findings.long_axis_px:.0f} × {findings.short_axis_px:.0f} pixels", "no_scale"
+    size = f"at least {size}: it runs off the sector" if findings.runs_off_sector else size
+    view = f" ({findings.view} view)" if findings.view else ""
+    return Wording(f"Gallbladder {size}{view}", f"{advice[outcome]} {advice['always']}")

@@ -1,0 +1,86 @@
+"""Patients: search, and each patient's cases in time order."""
+
+import streamlit as st
+
+from core.intake.scan import Scan
+from core.records.patients import Patient
+from core.records.store import Case
+
+from . import site
+from .widgets import text
+from .widgets.filing import pick_patient
+from .widgets.findings import show_provenance, show_result
+from .widgets.trends import show_trends
+from .widgets.viewing import Layer, viewer
+
+
+def render() -> None:
+    store = site.store()
+    if not store.search(limit=1):
+        text.notice("info", "There are no patients yet. Save a case on the Review page, and it appears here.")
+        return
+    patient = pick_patient("records")
+    if patient is None:
+        matches = store.search(st.session_state["search-records"])
+        text.table(
+            ((each.patient_id, each.name, str(each.birth_date or "")) for each in matches), ("ID", "Name", "Born")
+        )
+        return
+    text.notice("info", _details(patient), patient.label)
+    cases = store.history(patient.patient_id)
+    rows = [(str(number), *_columns(case)) for number, case in enumerate(cases, 1)]
+    text.table(rows, ("Case", "Taken on", "Modality", "Result"))
+
+    labels = [f"{number}. {', '.join(columns)}" for number, *columns in rows]
+    left, right = st.columns(2)
+    key = f"{patient.patient_id}-{len(cases)}"
+    shown = left.selectbox("Show", range(len(cases)), len(cases) - 1, labels.__getitem__, f"shown-{key}")
+    comparable = [index for index, case in enumerate(cases) if index != shown and _alike(case, cases[shown])]
+    placeholder = "Another visit" if comparable else "No other visit of this kind"
+    other = right.selectbox(
+        "Beside it", comparable, None, labels.__getitem__, f"other-{key}-{shown}", placeholder=placeholder
+    )
+    _show([cases[index] for index in (shown, other) if index is not None])
+    show_trends(cases)
+
+
+def _details(patient: Patient) -> str:
+    parts = (
+        patient.birth_date and f"born {patient.birth_date}",
+        patient.sex,
+        patient.height_cm and f"{patient.height_cm:g} cm",
+        patient.weight_kg and f"{patient.weight_kg:g} kg",
+    )
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _columns(case: Case) -> tuple[str, str, str]:
+    return str(case.taken_on), case.result.modality.label if case.result.modality else "", str(case.result.summary)
+
+
+def _alike(first: Case, second: Case) -> bool:
+    return first.result.modality is second.result.modality
+
+
+def _show(cases: list[Case]) -> None:
+    """The session holds the pixels of the cases on show, and no others."""
+    held: dict[str, tuple[Scan, Layer]] = st.session_state.get("held", {})
+    st.session_state["held"] = held = {case.case_id: held.get(case.case_id) or _read(case) for case in cases}
+    columns = st.columns(2 if len(cases) > 1 else [5, 3], gap="medium")
+    for index, case in enumerate(cases):
+        with columns[index]:
+            title = f"{case.taken_on}\n{case.result.summary}"
+            viewer(f"visit-{index}", *held[case.case_id], title=title, result=case.result, link="visits")
+        with columns[index if len(cases) > 1 else 1]:
+            show_result(case.result)
+            if case.result.corrected:
+                text.aside(f"The model's own answer: {case.model_result.summary}")
+            show_provenance(case.result)
+            text.aside(
+                f"Case {case.case_id}, saved {case.saved_at.astimezone():%Y-%m-%d %H:%M} from {case.result.source}"
+            )
+
+
+def _read(case: Case) -> tuple[Scan, Layer]:
+    scan = site.store().scan(case.case_id)
+    return scan, Layer.of_scan(scan)

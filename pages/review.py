@@ -1,0 +1,143 @@
+"""Review: from files to a result that can be checked, corrected and saved."""
+
+import streamlit as st
+
+from core.assessment import Request
+from core.edits import Edits, revise
+from core.errors import TriscopeError
+from core.intake.scan import Identity
+from core.result import Result
+
+from .desk import Desk, Item, Opened, Shown
+from .widgets import text
+from .widgets.filing import file_case
+from .widgets.findings import show_provenance, show_result
+from .widgets.options import choose, model_names
+from .widgets.steps import show_steps
+from .widgets.upload import upload
+from .widgets.viewing import Editing, viewer
+
+MOST_REFUSALS_SHOWN = 5
+LINK = "review"
+
+
+def render() -> None:
+    desk = Desk.of_session()
+    upload(desk)
+    with st.container():
+        _refusals(desk.refusals)
+    if not desk.items:
+        text.notice(
+            "info",
+            "Drop in a fundus photograph, an abdominal CT or a gallbladder ultrasound, or load the example. "
+            "Images stay on this computer, and nothing is kept until you save.",
+        )
+    elif item := _pick(desk):
+        _case(desk.open(item))
+
+
+def _refusals(refusals: list[Result]) -> None:
+    for refusal in refusals[:MOST_REFUSALS_SHOWN]:
+        text.notice("error", f"{refusal.source}: {refusal.reason}")
+    if more := refusals[MOST_REFUSALS_SHOWN:]:
+        with st.expander(f"{len(more)} more files were refused"):
+            text.table((each.source, str(each.reason)) for each in more)
+
+
+def _pick(desk: Desk) -> Item | None:
+    items = {item.key: item for item in desk.items}
+    labels = {key: f"{number}. {item.found.source}" for number, (key, item) in enumerate(items.items(), 1)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        key = st.selectbox(
+            "Case",
+            items,
+            desk.items.index(desk.current) if desk.current else None,
+            format_func=labels.__getitem__,
+            key=f"case-{desk.uploads}-{len(items)}",
+            label_visibility="collapsed",
+            placeholder="Choose a case",
+        )
+        desk.current = items.get(key or "")
+        if desk.current:
+            st.button("Close case", on_click=desk.close, args=(desk.current,))
+    return desk.current
+
+
+def _case(opened: Opened) -> None:
+    item = opened.item
+    pictures, side = st.columns([5, 3], gap="medium")
+    outcome = side.container()
+    with side:
+        request = choose(item, opened.scan)
+    problem, edits = None, item.edits
+    try:
+        edits.check(opened.scan)
+    except TriscopeError as error:
+        problem, edits, request = str(error), Edits(), request.model_copy(update={"roi": None})
+    shown = opened.answer(request)
+    if isinstance(shown, Result):
+        with pictures.container():
+            viewer("viewer", opened.scan, opened.image)
+        with outcome:
+            text.notice("error", str(shown.reason), "Refused")
+        return
+
+    try:
+        result = revise(shown.analysis, request, edits)
+    except TriscopeError as error:
+        problem, result = str(error), shown.analysis.result
+    with outcome:
+        if problem:
+            text.notice("error", problem)
+        else:
+            show_result(result)
+    with pictures:
+        _viewers(opened, shown, request, result)
+        show_provenance(result)
+        st.subheader("Steps", anchor=False)
+        show_steps(shown.cards)
+    if not problem:
+        with side.container(border=True):
+            file_case(item, shown.analysis, request)
+
+
+def _viewers(opened: Opened, shown: Shown, request: Request, result: Result) -> None:
+    item, analysis = opened.item, shown.analysis
+    assert result.modality is not None
+    place = st.container(horizontal=True, gap="xsmall")
+    own_name = f"{analysis.model.manifest.id}:{analysis.model.variant}"
+    steps = {f"Step {card.title}": index for index, card in enumerate(shown.cards)}
+    models = {f"Model {name}": name for name in model_names(result.modality) if name != own_name}
+    beside = st.selectbox(
+        "Show beside it",
+        [*steps, *models],
+        index=None,
+        placeholder="Show a step or another model beside it",
+        label_visibility="collapsed",
+        key=f"beside-{item.key}",
+    )
+    region = analysis.run.prepared.region
+    editing = Editing(
+        identity=f"{item.key} {own_name}",
+        edits=item.edits,
+        model_result=analysis.result,
+        roi=region.on_source.clipped(opened.scan.frames.width, opened.scan.frames.height) if region else None,
+        on_edit=lambda edits: setattr(item, "edits", edits),
+    )
+    identity = opened.scan.identity or Identity()
+    title = f"{identity.name} {identity.patient_id}".strip()
+    with place.container():
+        viewer(
+            "viewer", opened.scan, opened.image, title=title, result=result, heat=shown.heat, editing=editing, link=LINK
+        )
+    if beside in steps:
+        frame = f", slice {analysis.findings.frame + 1}" if opened.scan.frames.count > 1 else ""
+        with place.container():
+            viewer("beside", opened.scan, shown.stages[steps[beside]], title=beside + frame, link=LINK)
+    elif beside in models:
+        other = opened.answer(request.model_copy(update={"model": models[beside]}))
+        if isinstance(other, Shown):
+            answer = revise(other.analysis, request, Edits())
+            with place.container():
+                title = f"{beside}\n{answer.summary}"
+                viewer("beside", opened.scan, opened.image, title=title, result=answer, heat=other.heat, link=LINK)

@@ -1,0 +1,48 @@
+"""Each step as a picture with its parameters, ending with exactly the pixels that the model gets."""
+
+from dataclasses import dataclass
+
+import cv2
+import streamlit as st
+
+from core.geometry import resize
+from core.steps.grey import Window
+from core.steps.pipeline import Prepared, Stage
+
+from . import text
+
+THUMBNAIL_PX = 360
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    png: bytes
+    details: str
+
+
+def cards(prepared: Prepared) -> list[Card]:
+    return [_card(number, stage, last=stage is prepared.stages[-1]) for number, stage in enumerate(prepared.stages, 1)]
+
+
+def show_steps(shown: list[Card]) -> None:
+    for column, card in zip(st.columns(max(5, len(shown))), shown, strict=False):
+        with column:
+            st.image(card.png, output_format="PNG", width="stretch")
+            text.plain(card.title)
+            text.aside(card.details)
+
+
+def _card(number: int, stage: Stage, *, last: bool) -> Card:
+    picture = stage.picture
+    pixels = Window(keep_colour=True).apply(picture).pixels
+    if not last:
+        zoom = min(1, THUMBNAIL_PX / max(picture.width, picture.height))
+        pixels = resize(pixels, max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom)))
+    _, png = cv2.imencode(".png", pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+    values = {**stage.step.model_dump(exclude={"kind"}), **picture.found}
+    lines = [
+        f"{picture.width} × {picture.height} px",
+        *(f"{name.replace('_', ' ')}: {each}" for name, each in values.items()),
+    ]
+    return Card(f"{number}. {stage.step.title}" + ": what the model gets" * last, png.tobytes(), "\n".join(lines))

@@ -1,0 +1,57 @@
+"""Where files come in."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from core.intake.files import File
+
+from ..desk import Desk
+
+
+def upload(desk: Desk) -> None:
+    drop, options = st.columns([3, 2], vertical_alignment="center")
+    with options.container(horizontal=True, vertical_alignment="center"):
+        example = st.button("Load an example", help="A real retina from scikit-image (Mikael Häggström, CC0).")
+        folder = st.toggle("Folder", help="Pick a whole folder, such as a patient's CD.")
+        stack = st.toggle(
+            "One series", help="Take the pictures as the slices of one CT, in name order from the feet up."
+        )
+    uploaded = drop.file_uploader(
+        "Images: DICOM, NIfTI, JPEG, PNG, TIFF, BMP, WebP, HEIC, or a zip of them",
+        accept_multiple_files="directory" if folder else True,
+        key=f"upload-{desk.uploads}",
+        label_visibility="collapsed" if desk.items else "visible",
+    )
+    files = [_example()] if example else [File.holding(each.name, each.getvalue()) for each in uploaded]
+    if files:
+        bar = st.progress(0.0, "Reading and analysing")
+        desk.add(
+            files,
+            lambda done, total: bar.progress(done / total, f"Analysed {done} of {total}"),
+            stack=stack and not example,
+            folder="The folder" if folder else None,
+        )
+        # A new key empties the drop zone.
+        desk.uploads += 1
+        _release(uploaded)
+        st.rerun()
+
+
+def _example() -> File:
+    """Found without importing scikit-image."""
+    package = find_spec("skimage")
+    assert package is not None
+    return File.at(Path(str(package.origin)).with_name("data") / "retina.jpg", "Example retina")
+
+
+def _release(uploaded: list[UploadedFile]) -> None:
+    """Streamlit would hold the bytes until the session ends."""
+    context = get_script_run_ctx()
+    if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
+        for each in uploaded:
+            context.uploaded_file_mgr.remove_file(context.session_id, each.file_id)
