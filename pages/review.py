@@ -125,7 +125,7 @@ def _viewers(opened: Opened, shown: Shown, request: Request, result: Result) -> 
         on_edit=lambda edits: setattr(item, "edits", edits),
     )
     identity = opened.scan.identity or Identity()
-    title = f"{identity.name} {identity.patient_id}".strip()
+    title = "\n".join(filter(None, dict.fromkeys((identity.name, identity.patient_id, result.summary))))
     with place.container():
         viewer(
             "viewer", opened.scan, opened.image, title=title, result=result, heat=shown.heat, editing=editing, link=LINK

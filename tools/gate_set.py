@@ -35,7 +35,7 @@ SCIKIT_IMAGE = {
 }
 PYDICOM_DATA = {
     "radiograph": "RG1_UNCR RG3_UNCR",
-    "MR": "MR2_UNCR MR-SIEMENS-DICOM-WithOverlays emri_small",
+    "MR": "MR2_UNCR emri_small",
     "head CT": "693_UNCR",
     "nuclear medicine": "JPEG-LL",
 }
@@ -77,6 +77,11 @@ def for_training(share: Path) -> Iterator[Other]:
         )
 
 
+def for_validation() -> Iterator[Other]:
+    dataset = pydicom.dcmread(package("data_store") / "data/MR-SIEMENS-DICOM-WithOverlays.dcm")
+    yield "pydicom-data", "abdominal MR", stretched(dataset.pixel_array)
+
+
 def for_testing() -> Iterator[Other]:
     for shows, names in SCIKIT_IMAGE.items():
         yield from (("scikit-image", shows, picture(package("skimage") / "data" / name)) for name in names.split())
@@ -112,7 +117,11 @@ def main() -> None:
             for row in csv.DictReader((options.data / kind / "labels.csv").read_text().splitlines()):
                 file = os.path.relpath(options.data / kind / row["file"], options.out)
                 table.writerow([file, kind, kind, row.get("source", "btcv"), row["patient"], row["split"]])
-        for split, others in (("train", for_training(options.share)), ("test", for_testing())):
+        for split, others in (
+            ("train", for_training(options.share)),
+            ("val", for_validation()),
+            ("test", for_testing()),
+        ):
             for number, (source, shows, pixels) in enumerate(others):
                 if pixels.ndim < 2 or min(pixels.shape[:2]) < 64:
                     continue

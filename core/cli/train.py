@@ -19,7 +19,7 @@ def train(
     recipe: Annotated[str, typer.Argument(help="fundus-mobilenetv2, ct-ssdlite, ultrasound-unet or gate.")],
     data: Annotated[Path, typer.Option(metavar="LABELS.csv", help="The labelled set.", exists=True, dir_okay=False)],
     model_id: Annotated[str | None, typer.Option("--id", help="The new model's id. Default: RECIPE-local.")] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
+    steps: Annotated[list[int] | None, typer.Option(min=1, help="Once for each round. Default: the recipe's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     score_test: Annotated[bool, typer.Option("--score-test", help="Score the test split too. Do it once.")] = False,
     ship: Annotated[bool, typer.Option("--ship", help="In a checkout: replace the default in models/.")] = False,
@@ -51,7 +51,7 @@ def train(
     if recipe not in training.RECIPES:
         raise UsageError(f"There is no recipe {recipe!r}. There are: {', '.join(training.RECIPES)}.")
     chosen = training.RECIPES[recipe](labelled)
-    schedule = replace(chosen.schedule, steps=steps or chosen.schedule.steps, seed=seed)
+    schedule = replace(chosen.schedule, rounds=tuple(steps or chosen.schedule.rounds), seed=seed)
     job = training.Job(chosen, schedule, checkpoint, folder, ("val", "test") if score_test else ("val",), default=ship)
 
     with progress_bar() as bar:

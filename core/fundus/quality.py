@@ -61,6 +61,8 @@ def why_ungradable(prepared: Prepared) -> str | None:
     quality = Quality.of(field)
     if quality.light < LEAST_LIGHT:
         return "The photograph is too dark. Retake it."
+    if field.pixels.ndim == 2:
+        return "The photograph has no colour. Retake it in colour."
     if quality.symmetry < LEAST_SYMMETRY or quality.visible < LEAST_VISIBLE:
         return "Too much of the retina is covered or off the field. Retake the photograph."
     if max(field.on_source.width, field.on_source.height) < LEAST_FIELD_PX:

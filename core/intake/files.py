@@ -23,7 +23,16 @@ class File:
 
     @classmethod
     def at(cls, path: Path, name: str | None = None) -> "File":
-        return cls(name or str(path), path.stat().st_size, lambda: path.open("rb"), path)
+        seen = path.stat()
+
+        def open_unchanged() -> IO[bytes]:
+            """Or a case could be saved with other bytes than those that were analysed."""
+            now = path.stat()
+            if (now.st_size, now.st_mtime_ns) != (seen.st_size, seen.st_mtime_ns):
+                raise RefusedError(f"{path.name} changed while it was in use. Analyse it again.")
+            return path.open("rb")
+
+        return cls(name or str(path), seen.st_size, open_unchanged, path)
 
     @classmethod
     def holding(cls, name: str, content: bytes) -> "File":

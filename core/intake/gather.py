@@ -195,7 +195,8 @@ class _Pile:
         for group in self.groups:
             source = group.files[0].name
             if len(group.files) > 1:
-                source = self.container if self.in_zip and self.container else group.folder or os.curdir
+                unnamed = os.curdir if group.files[0].path else f"{source} and {len(group.files) - 1} more"
+                source = self.container if self.in_zip and self.container else group.folder or unnamed
             by_first_file[group.files[0]] = Found(source, partial(group.read, source, group.set_aside))
         return [by_first_file[file] for file in order if file in by_first_file]
 

@@ -67,12 +67,16 @@ def degrade(random: Generator, pixels: Array, *, blur_px: float, noise: float, l
     return pixels
 
 
+def gibberish(random: Generator) -> str:
+    return "".join(random.choice(list("ABCDEHILMRSTW0123456789:+./ "), random.integers(1, 12)))
+
+
 def caption(random: Generator, pixels: Array, *, count: int, anywhere: bool = False) -> Array:
     """Burned-in text, in the corners unless it may be anywhere."""
     pixels = pixels.copy()
     height, width = pixels.shape[:2]
     for _ in range(count):
-        text = "".join(random.choice(list("ABCDEHILMRSTW0123456789:+./ "), random.integers(1, 12)))
+        text = gibberish(random)
         x, y = random.random(2) if anywhere else random.choice([0.01, 0.8], 2) + random.uniform(0, (0.05, 0.19))
         colour = (255, 255, 255) if random.random() < 0.7 else (255, 230, 40)
         size = random.uniform(0.3, 0.55) * width / 512

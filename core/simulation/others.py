@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..geometry import resize
+from ..geometry import largest_region, resize
+from ..steps.surround import disc
 from ..terms import Array
-from .camera import blurred, caption, smooth_noise, to_bytes, white_noise
+from .camera import blurred, caption, gibberish, smooth_noise, to_bytes, white_noise
 
 SIDE_PX = 256
 
@@ -26,6 +27,30 @@ def screenshot(random: Generator, pixels: Array) -> Array:
     if random.random() < 0.3:
         page[:, : left * 2 // 3] = random.integers(200)
     return caption(random, page, count=int(random.integers(14)))
+
+
+def scanner_screen(random: Generator, pixels: Array) -> Array:
+    """As a scanner shows it: smaller or twice side by side, among blocks of text, a grey ramp and a title bar."""
+    if random.random() < 0.2:
+        pixels = np.hstack([pixels, pixels[:, ::-1]])
+    screen = np.zeros((480, 640, 3), np.uint8)
+    width = int(random.integers(340, 620))
+    height = min(420, round(width * len(pixels) / pixels.shape[1] * random.uniform(0.7, 1.1)))
+    x, y = int(random.integers(640 - width)), int(random.integers(20, 480 - height))
+    screen[y : y + height, x : x + width] = resize(pixels, width, height)
+    if random.random() < 0.5:
+        screen[: random.integers(20, 55)] = random.integers(20, 130, 3)
+    for _ in range(random.integers(3)):
+        top, left = int(random.integers(50, 300)), int(random.choice([4, 615]))
+        tint = random.random(3) if random.random() < 0.5 else np.ones(3)
+        screen[top : top + 110, left : left + 18] = np.linspace(255, 0, 110)[:, None, None] * tint
+    size, thickness = random.uniform(0.4, 0.75), int(random.choice([1, 2]))
+    for _ in range(random.integers(2, 7)):
+        left, top = int(random.choice([5, 240, 480])), int(random.choice([16, 16, 420]))
+        for line in range(random.integers(1, 4 if left == 240 else 8)):
+            origin = left, top + round(line * size * 30)
+            cv2.putText(screen, gibberish(random), origin, cv2.FONT_HERSHEY_SIMPLEX, size, (255,) * 3, thickness)
+    return resize(screen, 400, 300)
 
 
 def through_a_hole(random: Generator, pixels: Array) -> Array:
@@ -65,6 +90,19 @@ def like_mr(random: Generator, ct: Array) -> Array:
     values = np.interp(grey, (2, 10, 40, 95, 150, 200, 255), (0, fat, fat, 55, *organs, 35)).astype(np.float32)
     shading = np.exp(0.2 * smooth_noise(random, grey.shape[1], grey.shape[0], 3))
     return in_colour(to_bytes(blurred(values, 0.8) * shading + np.abs(white_noise(random, grey.shape)) * 5))
+
+
+def like_fat_suppressed_mr(random: Generator, ct: Array) -> Array:
+    """An abdominal CT picture as MR shows it after contrast: fat and organs much as on CT, but no bright bone."""
+    grey = ct[..., 0]
+    bone = cv2.morphologyEx((grey > 205).astype(np.uint8), cv2.MORPH_CLOSE, disc(11))
+    values = blurred(grey, random.uniform(0.4, 1.0))
+    marrow = random.uniform(25, 90) * (1 + 0.3 * smooth_noise(random, grey.shape[1], grey.shape[0], 40))
+    values += (marrow - values) * blurred(cv2.dilate(bone, disc(3)), 0.8)
+    body = largest_region(cv2.morphologyEx((grey > 6).astype(np.uint8), cv2.MORPH_OPEN, disc(5)))
+    values = 255 * (values.clip(0) / 255) ** random.uniform(0.8, 1.5) + body * np.float32(random.uniform(0, 25))
+    shading = np.exp(random.uniform(0.05, 0.3) * smooth_noise(random, grey.shape[1], grey.shape[0], 3))
+    return in_colour(to_bytes(values * shading * body + np.abs(white_noise(random, grey.shape)) * 5))
 
 
 def like_radiograph(random: Generator) -> Array:

@@ -13,6 +13,7 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
     for figure in sorted(manifest.figures, key=lambda figure: figure.split):
         rows.setdefault((figure.split, figure.name, figure.images), {})[figure.variant] = figure
     steps = " → ".join(step.title.lower() for step in (manifest.pipeline.decode, *manifest.pipeline.steps))
+    rounds = " + ".join(f"{steps:,}" for steps in schedule.rounds)
     lines = [
         f"# {manifest.title}",
         "",
@@ -24,7 +25,7 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
         "",
         f"Steps: {steps}. Their parameters and the thresholds are in `manifest.json`.",
         "",
-        f"Made by `triscope train {recipe.name}`: {schedule.steps:,} steps of {schedule.batch} images, "
+        f"Made by `triscope train {recipe.name}`: {rounds} steps of {schedule.batch} images, "
         f"AdamW at {schedule.rate:g} with a cosine decay, averaged weights, seed {schedule.seed}.",
         "",
         "## Measured",

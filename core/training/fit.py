@@ -25,7 +25,7 @@ def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[
     optimizer.build(model.trainable_variables)
     averages = [tf.Variable(variable.value, trainable=False) for variable in model.variables]
     state = {"weights": model.variables, "optimizer": optimizer.variables, "average": averages}
-    run = json.dumps([recipe.name, recipe.data.sha256, schedule.steps, schedule.batch, schedule.rate, schedule.seed])
+    run = [recipe.name, recipe.data.sha256, schedule.batch, schedule.rate, schedule.seed, *schedule.rounds]
     done = _restore(checkpoint, state, run) if checkpoint.exists() else 0
     if done == schedule.steps:
         return
@@ -50,7 +50,7 @@ def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[
         for step in range(done, schedule.steps):
             pixels, targets = coming.result()
             coming = loader.submit(batch, step + 1)
-            optimizer.learning_rate.assign(schedule.rate * _rate_share(step, schedule.steps))
+            optimizer.learning_rate.assign(schedule.rate_at(step))
             # The shipped weights are an average over about the last tenth of the steps so far.
             loss = float(learn(pixels, targets, tf.constant(step / (step + 10.0))))
             if not math.isfinite(loss):
@@ -78,28 +78,24 @@ def trained(recipe: Recipe, checkpoint: Path) -> keras.Model:
     return model
 
 
-def _rate_share(step: int, steps: int) -> float:
-    """A short warm-up, then a cosine."""
-    return min(1.0, (step + 1) / min(150, steps / 5)) * (0.02 + 0.49 * (1 + math.cos(math.pi * step / steps)))
-
-
 def _has_bfloat16() -> bool:
     """Without these instructions bfloat16 is far slower than float32."""
     cpu = Path("/proc/cpuinfo")
     return cpu.exists() and "avx512_bf16" in cpu.read_text()
 
 
-def _save(checkpoint: Path, state: dict[str, list[Tensor]], run: str, step: int) -> None:
+def _save(checkpoint: Path, state: dict[str, list[Tensor]], run: list[object], step: int) -> None:
     arrays = {f"{name}_{index}": each.numpy() for name, group in state.items() for index, each in enumerate(group)}
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     unfinished = checkpoint.with_suffix(".partial.npz")
-    np.savez(unfinished, run=run, step=step, **arrays)
+    np.savez(unfinished, run=json.dumps(run), step=step, **arrays)
     unfinished.replace(checkpoint)
 
 
-def _restore(checkpoint: Path, state: dict[str, list[Tensor]], run: str) -> int:
+def _restore(checkpoint: Path, state: dict[str, list[Tensor]], run: list[object]) -> int:
     with np.load(checkpoint) as saved:
-        if str(saved["run"]) != run:
+        earlier = json.loads(str(saved["run"]))
+        if earlier != run[: len(earlier)]:
             raise TriscopeError(
                 f"{checkpoint} is from a run with other data or settings. Delete it, or choose another --id."
             )

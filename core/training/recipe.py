@@ -1,5 +1,6 @@
 """What a recipe must say for `train` to make a model of it."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -20,10 +21,25 @@ from .layers import Tensor
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int
+    rounds: tuple[int, ...]
+    """The steps of each round. The rate rises and falls once a round, so a finished run can be given another."""
     batch: int
     rate: float
     seed: int = 0
+
+    @property
+    def steps(self) -> int:
+        return sum(self.rounds)
+
+    def rate_at(self, step: int) -> float:
+        """A short warm-up, then a cosine. Each round peaks at half the rate of the one before."""
+        rate = self.rate
+        for steps in self.rounds:
+            if step < steps:
+                break
+            step, rate = step - steps, rate / 2
+        warm = min(1.0, (step + 1) / min(150, steps / 5))
+        return rate * warm * (0.02 + 0.49 * (1 + math.cos(math.pi * step / steps)))
 
 
 class Recipe(ABC):

@@ -10,9 +10,11 @@ from ..geometry import Outline, Spacing, fill, measure, resize, trace
 from ..intake.scan import Scan
 from ..runtime.model import Model, Run, sigmoid
 from ..steps.base import Picture
+from ..terms import Array
 from .findings import UltrasoundFindings
 
 NOT_FOUND = "No gallbladder was found in this view."
+LEAST_SHARE_IN_SECTOR = 0.75
 LEAST_AREA_PX = 40
 """In the model's input."""
 
@@ -42,13 +44,17 @@ def assess(
 def likeliest_lumen(run: Run, threshold: float) -> Lumen | None:
     picture = run.prepared.picture
     chance = sigmoid(resize(run.outputs["lumen"][..., 0], picture.width, picture.height))
-    if picture.mask is not None:
-        chance *= picture.mask
     count, parts = cv2.connectedComponents((chance >= threshold).astype(np.uint8), connectivity=4)
-    if count == 1:
+    sector = np.ones(chance.shape, bool) if picture.mask is None else picture.mask > 0
+
+    def sums(values: Array) -> Array:
+        return np.bincount(parts.ravel(), values.ravel(), count)[1:]
+
+    # The eighth power favours a sure part over a large, doubtful one. The black around the sector is no fluid.
+    weights = sums(chance**8) * (sums(sector) >= LEAST_SHARE_IN_SECTOR * sums(np.ones_like(chance)))
+    if not weights.any():
         return None
-    # The eighth power favours a sure part over a large, doubtful one.
-    region = parts == 1 + np.bincount(parts.ravel(), (chance**8).ravel())[1:].argmax()
+    region = (parts == 1 + weights.argmax()) & sector
     points = picture.placement.to_source(trace(region))
     if region.sum() < LEAST_AREA_PX or len(points) < 3:
         return None

@@ -61,7 +61,7 @@ class CtDetector(Recipe):
     pipeline = Pipeline(
         steps=(Window(), FindBody(), Resize(width_px=WIDTH_PX, height_px=HEIGHT_PX, keep_proportions=True))
     )
-    schedule = Schedule(steps=3600, batch=16, rate=2.5e-3)
+    schedule = Schedule(rounds=(3600,), batch=16, rate=2.5e-3)
     anchors = anchors_of(LEVELS, WIDTH_PX, HEIGHT_PX)
 
     def network(self) -> keras.Model:

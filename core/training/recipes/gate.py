@@ -54,13 +54,13 @@ class Gate(Recipe):
         which training saw. Nine of its MR pictures are sections of one template.
     """
     limits = (
-        "Few real radiographs, and few MR images of the abdomen, were available to test.",
+        "The test holds two radiographs and no MR of the abdomen, which is the likeliest picture to pass for CT.",
         "Any CT of the trunk passes, and ultrasound of any organ. The model then looks for a gallbladder.",
     )
     pipeline = Pipeline(
         steps=(Window(keep_colour=True), Resize(width_px=SIDE_PX, height_px=SIDE_PX, keep_proportions=False), Colour())
     )
-    schedule = Schedule(steps=1200, batch=32, rate=1.2e-3)
+    schedule = Schedule(rounds=(1400,), batch=32, rate=1.2e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 3))
@@ -89,7 +89,9 @@ class Gate(Recipe):
         pixels = np.ascontiguousarray(pixels[:, :: random.choice([1, -1])])
         grey = kind != Modality.FUNDUS and random.random() < 0.9
         pixels = tone(random, pixels, gain=(0.7, 1.25), gamma=0.4, tint=0 if grey else 0.25)
-        if random.random() < 0.3:
+        if random.random() < (0.3 if kind == Modality.ULTRASOUND else 0.12):
+            pixels = others.scanner_screen(random, pixels)
+        elif random.random() < 0.3:
             pixels = others.screenshot(random, pixels)
         pixels = degrade(random, pixels, blur_px=1.3, noise=5, least_quality=40)
         return self.prepare(pixels).pixels, {"kind": np.array(KINDS) == kind}
@@ -100,15 +102,17 @@ class Gate(Recipe):
 
     def _other(self, random: Generator) -> Array:
         choice = random.random()
-        if choice < 0.12:
+        if choice < 0.1:
             return others.pattern(random)
-        if choice < 0.21:
+        if choice < 0.16:
             return others.like_mr(random, self._pick(random, Modality.CT))
-        if choice < 0.3:
+        if choice < 0.32:
+            return others.like_fat_suppressed_mr(random, self._pick(random, Modality.CT))
+        if choice < 0.4:
             return others.like_radiograph(random)
-        if choice < 0.35:
+        if choice < 0.45:
             return others.like_head_ct(random, self._pick(random, "MR"))
-        if choice < 0.5:
+        if choice < 0.56:
             return self._pick(random, "MR")
         pixels = self._pick(random, OTHER)
         if random.random() < 0.45:
@@ -135,16 +139,18 @@ def _as_it_may_come(random: Generator, kind: str, pixels: Array) -> Array:
             return np.asarray(windowed(pixels, random.uniform(-300, -30), random.uniform(280, 500)) * body)
         return pixels
     if kind == Modality.ULTRASOUND:
-        if choice < 0.25:
+        inner = pixels[height // 6 : height * 2 // 3, width // 3 : width * 2 // 3]
+        if choice < 0.25 and inner.std() > 12:
             # A linear probe, or a zoomed view.
-            inner = pixels[height // 6 : height * 2 // 3, width // 3 : width * 2 // 3]
-            return others.screenshot(random, resize(inner, width * 3 // 4, height)) if inner.std() > 12 else pixels
-        if choice < 0.4:
-            # Colour Doppler.
+            pixels = resize(inner, width, height)
+        if random.random() < 0.2:
+            # Colour or power Doppler.
             pixels = pixels.copy()
-            box = pixels[height // 4 : height * 2 // 3, width // 3 : width * 2 // 3]
-            flow = smooth_noise(random, box.shape[1], box.shape[0], 9)
-            box[flow > 1.2], box[flow < -1.5] = (230, 70, 20), (30, 80, 230)
+            box = pixels[height // 4 : height * 2 // 3, width // 4 : width * 3 // 4]
+            flow = smooth_noise(random, box.shape[1], box.shape[0], int(random.integers(6, 30)))
+            least = random.uniform(0.5, 1.4)
+            box[flow > least], box[flow > least + 0.4] = (220, 60, 20), (255, int(random.integers(60, 230)), 30)
+            box[flow < -random.uniform(1.2, 4)] = (30, 80, 230)
         return caption(random, pixels, count=int(random.integers(8)))
     if choice < 0.1:
         return cv2.GaussianBlur(pixels, (0, 0), random.uniform(2, 9))

@@ -73,7 +73,7 @@ class UltrasoundSegmenter(Recipe):
     task = Task.SEGMENT
     labels = ("lumen",)
     outputs = ("lumen", "features")
-    thresholds: ClassVar = {"lumen": 0.5, "found": 0.8}
+    thresholds: ClassVar = {"lumen": 0.5, "found": 0.7}
     method = """
         A U-Net outlines the gallbladder's lumen, without the wall. Where the set has no masks, it learns from
         model-labelled outlines that are kept with the recipe, and from simulated gallbladders painted into real
@@ -84,10 +84,10 @@ class UltrasoundSegmenter(Recipe):
     limits = (
         "The public test frames are few, and come from healthy people on one scanner.",
         "Distended, inflamed and stone-bearing gallbladders were only simulated.",
-        "A cyst or a vessel can be taken for the gallbladder. Check the outline before using its sizes.",
+        "A cyst, a vessel or the urinary bladder can be taken for the gallbladder. Check the outline.",
     )
     pipeline = Pipeline(steps=(*SECTOR.steps, BlankMarkers(), Normalise()))
-    schedule = Schedule(steps=2200, batch=16, rate=2e-3)
+    schedule = Schedule(rounds=(2200,), batch=16, rate=2e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((HEIGHT_PX, WIDTH_PX, 1))

@@ -1,0 +1,27 @@
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+
+.PHONY: run test lint
+
+run: .venv/serving
+	.venv/bin/triscope
+
+test: .venv/testing
+	.venv/bin/pytest
+
+lint: .venv/testing
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+# As constraints, the pins choose versions and install nothing, so serving gets no TensorFlow.
+.venv/serving: pyproject.toml requirements.txt | .venv/bin/python
+	.venv/bin/python -m pip install --quiet --constraint requirements.txt --editable .
+	touch $@
+
+.venv/testing: pyproject.toml requirements.txt | .venv/bin/python
+	.venv/bin/python -m pip install --quiet --constraint requirements.txt --editable ".[train,test]"
+	touch $@ .venv/serving

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from core.evaluation.labels import LabelledSet
+from core.runtime.library import Library
+from core.settings import ROOT, SHIPPED_MODELS
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI everything that a test needs is there, so a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch) -> Path:
+    monkeypatch.setenv("TRISCOPE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real images in ../shared/data are absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def library() -> Library:
+    return Library(SHIPPED_MODELS)
+
+
+@pytest.fixture(scope="session")
+def real(data) -> dict[str, Path]:
+    """One picture of each modality with something to find, none from a test split."""
+    return {
+        "fundus": data / "fundus/idrid/train_IDRiD_102.jpg",
+        "ct": data / "ct/images/btcv0007/090.jpg",
+        "ultrasound": data / "ultrasound/vitale/d47.jpg",
+    }
+
+
+@pytest.fixture(scope="session")
+def sets(data) -> dict[str, LabelledSet]:
+    return {name: LabelledSet(data / name / "labels.csv") for name in ("fundus", "ct", "ultrasound")}
+
+
+@pytest.fixture(scope="session")
+def series_folder(data) -> Path:
+    return data / "dicom/ct_series"

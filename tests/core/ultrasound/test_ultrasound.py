@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from core.analysis import analyze
+from core.assessment import Request
+from core.geometry import Spacing
+from core.intake.files import File
+from core.intake.gather import read_one
+from tests.makers import image, scan_of, tissue_region
+from tests.phantoms import sector
+
+
+def test_a_phantom_is_measured_in_the_files_own_millimetres(library):
+    scan = scan_of(image(sector(), "US", SequenceOfUltrasoundRegions=[tissue_region(0.05, 0.05, 399, 299)]))
+    result = analyze(scan, Request(spacing=Spacing(9, 9)), library).result
+    assert (result.findings.long_axis_mm, result.findings.short_axis_mm) == pytest.approx((55, 28), abs=2.5)
+    assert np.mean(result.findings.outline, axis=0) == pytest.approx((200, 120), abs=8)
+    assert "own scale" in result.notes[0]
+
+
+def test_without_a_scale_there_are_pixels_only(library, real):
+    result = analyze(read_one([File.at(real["ultrasound"])]), Request(), library).result
+    assert (result.findings.long_axis_mm, result.findings.area_mm2, result.findings.mm_per_pixel) == (None,) * 3
+    assert "pixels" in result.summary
+
+
+def test_a_cine_loop_is_measured_on_the_frame_that_shows_the_gallbladder(library, data):
+    frames = [read_one([File.at(data / f"ultrasound/vitale/{name}.jpg")]).frame() for name in ("d20", "d47", "d21")]
+    assert analyze(scan_of(image(np.stack(frames), "US")), Request(), library).findings.frame == 1
+
+
+@pytest.mark.parametrize("name", ["JPGLosslessP14SV1_1s_1f_8b.dcm", "OBXXXX1A_rle.dcm", "examples_ybr_color.dcm"])
+def test_a_heart_and_an_empty_screen_are_not_assessed(library, data, name):
+    result = analyze(read_one([File.at(data / "dicom/ultrasound" / name)]), Request(), library).result
+    assert (result.status, result.findings.outline) == ("not_assessed", None)

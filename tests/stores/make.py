@@ -1,0 +1,102 @@
+"""Write a small store of drawn cases for the current database version, for later versions to open.
+
+Run it once for each new version: python -m tests.stores.make. A store that is committed never changes.
+"""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+from pydicom.uid import RLELossless
+
+from core.analysis import ASSESS, Analysis
+from core.assessment import Request
+from core.edits import Edits
+from core.intake.files import File
+from core.intake.gather import read_one
+from core.records.database import VERSION
+from core.records.patients import Patient
+from core.records.store import DATABASE, Store
+from core.result import ModelUsed, Result
+from core.runtime.library import MANIFEST, Library
+from core.steps.grey import windowed
+from core.terms import Modality
+from tests.makers import ct_slice, encoded, frames_of, image, picture, scan_of, tissue_region
+from tests.phantoms import abdomen, ellipse, retina, sector
+
+LIBRARY = Library()
+FIRST = Patient(patient_id="P1", name="Phantom, Один 一", birth_date=date(1970, 1, 1), sex="other", height_cm=170)
+SECOND = Patient(patient_id="P'2", weight_kg=70.5)
+
+
+def analysed(scan, modality, **request):
+    """Past the gate, which rightly stops drawings."""
+    model, request = LIBRARY.default(modality), Request(**request)
+    findings, timings = ASSESS[modality](scan, model, request, lambda *_: None)
+    used = ModelUsed(id=model.manifest.id, variant=model.variant, sha256=model.sha256)
+    result = Result(
+        source=scan.source, status="ok", modality=modality, model=used, set_aside=scan.set_aside, timings_ms=timings
+    )
+    return Analysis(scan, request, model, result.with_findings(findings))
+
+
+def fill(store):
+    slices = [
+        encoded(ct_slice(abdomen(128, 12 * (z == 1)), 3 * z, StudyDate="20240102"), RLELossless) for z in range(3)
+    ]
+    stone = {"slice": 1, "label": "granular_stone", "box": (42, 49, 48, 56)}
+    store.save(analysed(scan_of(*slices, b"A stray"), Modality.CT), FIRST, edits=Edits(boxes=[stone]))
+
+    frame = image(sector() // 32 * 32, "US", SequenceOfUltrasoundRegions=[tissue_region(0.05, 0.04, 399, 299)])
+    outline = {"frame": 0, "points": ellipse((200, 120), 110, 56, 20, points=16).round(1).tolist()}
+    edits = Edits(outline=outline, callipers=[{"frame": 0, "ends": ((10, 10), (110, 10))}])
+    store.save(
+        analysed(scan_of(encoded(frame, RLELossless)), Modality.ULTRASOUND, view="longitudinal"), FIRST, edits=edits
+    )
+
+    for patient, pixels in ((FIRST, retina()), (SECOND, retina() // 12)):
+        scan = scan_of(picture(pixels, "JPEG", quality=70))
+        store.save(analysed(scan, Modality.FUNDUS, eye="left"), patient, taken_on=date(2023, 5, 6))
+
+    pictures = [File.holding(f"{z}.png", picture(windowed(abdomen(128, 8 * z), -125, 275))) for z in range(2)]
+    store.save(analysed(read_one(pictures, stack=True), Modality.CT, spacing=(2, 2)), SECOND)
+
+
+def contents(store):
+    """All that a user can get out of a store."""
+    return [
+        {
+            "patient": patient.model_dump(mode="json"),
+            "line": case.line(),
+            "model_line": case.model_result.line(),
+            "request": case.request.model_dump(mode="json"),
+            "edits": case.edits.model_dump(mode="json"),
+            "pixel_sum": int(frames_of(store.scan(case.case_id)).sum(dtype=np.int64)),
+        }
+        for patient in store.search()
+        for case in store.history(patient.patient_id)
+    ]
+
+
+def main():
+    folder = Path(__file__).with_name(VERSION)
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(Path(scratch))
+        fill(store)
+        (folder / "expected.json").write_text("[\n" + ",\n".join(map(json.dumps, contents(store))) + "\n]\n")
+        with closing(sqlite3.connect(Path(scratch, DATABASE))) as connection:
+            (folder / "database.sql").write_text("\n".join(connection.iterdump()) + "\n", "utf-8")
+        shutil.copytree(Path(scratch, "originals"), folder / "originals", copy_function=shutil.copyfile)
+    for bundle in LIBRARY.choices():
+        manifest = bundle.manifest.model_copy(update={"figures": bundle.manifest.figures[:1]})
+        (folder / f"{manifest.task}-{MANIFEST}").write_text(manifest.model_dump_json() + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()
