@@ -58,13 +58,17 @@ def analyze(scan: Scan, request: Request, library: Library, progress: Progress =
     if request.eye and scan.eye and request.eye is not scan.eye:
         raise RefusedError(f"Its header says that this is the {scan.eye} eye, not the {request.eye}.")
     findings, timings = ASSESS[modality](scan, model, request, progress)
-    own_scale = ("The file has its own scale, which is used in place of the one given.",)
+    notes = list(scan.notes)
+    if scan.spacing and request.spacing:
+        notes.append("The file has its own scale, which is used in place of the one given.")
+    if request.roi:
+        notes.append("The model saw only the region that the user chose.")
     result = Result(
         source=scan.source,
         status=Status.OK,
         modality=modality,
         model=ModelUsed(id=model.manifest.id, variant=model.variant, sha256=model.sha256),
-        notes=scan.notes + (own_scale if scan.spacing and request.spacing else ()),
+        notes=tuple(notes),
         set_aside=scan.set_aside,
         timings_ms={"gate": gate_ms, **{name: round(ms, 2) for name, ms in timings.items()}, "total": _ms_since(start)},
     )

@@ -198,5 +198,8 @@ def _widest_chord(polygon: Array) -> Array:
 
 def resize(pixels: Array, width: int, height: int) -> Array:
     """The one resize. It averages areas when it shrinks, because bilinear sampling erases small lesions."""
+    # Halving an even size is exact, and many times faster than OpenCV's general averaging.
+    while not (pixels.shape[0] | pixels.shape[1]) & 1 and min(len(pixels) / height, pixels.shape[1] / width) > 4:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     enlarging = width >= pixels.shape[1] and height >= pixels.shape[0]
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)

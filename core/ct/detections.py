@@ -24,6 +24,7 @@ def candidates(index: int, run: Run, manifest: Manifest) -> list[Detection]:
     kept = np.unique(np.flatnonzero(logits > np.log(LEAST_SCORE / (1 - LEAST_SCORE))) // logits.shape[1])
     boxes = decode_boxes(run.outputs["offsets"][kept], _anchors(manifest.anchors, width, height)[kept])
     boxes, scores = run.prepared.picture.placement.to_source(boxes), sigmoid(logits[kept])
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     labels = [Label(name) for name in manifest.labels]
     source = run.prepared.stages[0].picture.on_source
 
@@ -37,12 +38,12 @@ def candidates(index: int, run: Run, manifest: Manifest) -> list[Detection]:
                 break
             best = int(left.argmax())
             overlap = box_ious(boxes[best : best + 1], boxes)[0]
-            box = Box(*np.average(boxes, axis=0, weights=left**2 * (overlap > 0.6)).round(1).tolist())
+            weights = left**2 * (overlap > 0.6)
+            box = Box(*(weights @ boxes / weights.sum()).round(1).tolist())
             label = labels[columns[int(scores[best, columns].argmax())]]
             box = box.clipped(source.x1, source.y1)
             if box.width > 0 and box.height > 0:
                 found.append(Detection(slice=index, label=label, box=box, score=round(float(left[best]), 4)))
-            centres = (boxes[:, :2] + boxes[:, 2:]) / 2
             left[(overlap > 0.25) | ((centres >= boxes[best, :2]) & (centres <= boxes[best, 2:])).all(axis=1)] = 0
     return found
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..geometry import resize
 from ..steps.base import Picture
 from ..steps.pipeline import Prepared
+from ..steps.resize import Resize
 from ..steps.surround import brightness
 
 SIDE_PX, CELLS = 256, 16
@@ -58,7 +59,9 @@ class Quality:
 
 def why_ungradable(prepared: Prepared) -> str | None:
     field = prepared.region or prepared.stages[0].picture
-    quality = Quality.of(field)
+    # A large field has been shrunk already, by the next step.
+    later = [stage.picture for stage in prepared.stages if isinstance(stage.step, Resize)]
+    quality = Quality.of(next((each for each in later if 2 * SIDE_PX <= each.width < field.width), field))
     if quality.light < LEAST_LIGHT:
         return "The photograph is too dark. Retake it."
     if field.pixels.ndim == 2:

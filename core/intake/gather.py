@@ -48,18 +48,18 @@ class Gatherer:
     """Whether a picture that lies beside a CT series is a case of its own, and not a preview or a logo."""
 
     def paths(self, paths: Iterable[Path]) -> Iterator[Found]:
-        """Files that are named one by one are taken together, since they may be the slices of one series."""
-        loose = []
-        for path in dict.fromkeys(paths):
-            if path.is_dir():
+        """In the order given. Files named one by one are taken together, since they may be one series."""
+        loose = {path: File.at(path) if path.is_file() else None for path in paths}
+        found = self._sorted([file for file in loose.values() if file], None, in_zip=False)
+        for path, file in loose.items():
+            if file:
+                yield from found.get(file, ())
+            elif path.is_dir():
                 yield from self._folder(path)
-            elif path.is_file():
-                loose.append(File.at(path))
             else:
                 yield Found.refused(
                     str(path), "It is not a regular file." if path.exists() else "There is no such file."
                 )
-        yield from self.files(loose)
 
     def files(self, files: Sequence[File], container: str | None = None, *, in_zip: bool = False) -> Iterator[Found]:
         """`container` names the folder or zip in which the files were found."""
@@ -67,6 +67,12 @@ class Gatherer:
             files = sorted((file for file in files if not LITTER.search(file.name)), key=_natural_order)
             if not files:
                 yield Found.refused(container, "There are no files in it.")
+        found = self._sorted(files, container, in_zip=in_zip)
+        for file in files:
+            yield from found.get(file, ())
+
+    def _sorted(self, files: Sequence[File], container: str | None, *, in_zip: bool) -> dict[File, Iterable[Found]]:
+        """The cases, each under its first file."""
         pile = _Pile(container, in_zip)
         for file in files:
             pile.add(file)
@@ -74,14 +80,16 @@ class Gatherer:
         if self.stack:
             pile.stack_pictures()
         pile.set_strays_aside(self.stands_alone)
-        yield from pile.found(files)
-        for archive in pile.archives:
-            try:
-                inside = members(archive)
-            except RefusedError as error:
-                yield Found.refused(archive.name, str(error))
-            else:
-                yield from self.files(inside, archive.name, in_zip=True)
+        cases = {file: [found] for file, found in pile.found().items()}
+        return {**cases, **{archive: self._archive(archive) for archive in pile.archives}}
+
+    def _archive(self, archive: File) -> Iterator[Found]:
+        try:
+            inside = members(archive)
+        except RefusedError as error:
+            yield Found.refused(archive.name, str(error))
+        else:
+            yield from self.files(inside, archive.name, in_zip=True)
 
     def _folder(self, folder: Path) -> Iterator[Found]:
         closed: list[OSError] = []
@@ -190,7 +198,7 @@ class _Pile:
             elif not (self.lone and file.base_name.upper() == "DICOMDIR"):
                 self._refuse(file, reason)
 
-    def found(self, order: Sequence[File]) -> list[Found]:
+    def found(self) -> dict[File, Found]:
         by_first_file = dict(self.lone)
         for group in self.groups:
             source = group.files[0].name
@@ -198,7 +206,7 @@ class _Pile:
                 unnamed = os.curdir if group.files[0].path else f"{source} and {len(group.files) - 1} more"
                 source = self.container if self.in_zip and self.container else group.folder or unnamed
             by_first_file[group.files[0]] = Found(source, partial(group.read, source, group.set_aside))
-        return [by_first_file[file] for file in order if file in by_first_file]
+        return by_first_file
 
     def _refuse(self, file: File, reason: str) -> None:
         self.lone[file] = Found.refused(file.name, reason)

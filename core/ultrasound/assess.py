@@ -14,6 +14,7 @@ from ..terms import Array
 from .findings import UltrasoundFindings
 
 NOT_FOUND = "No gallbladder was found in this view."
+LEAST_FRAMES = 3
 LEAST_SHARE_IN_SECTOR = 0.75
 LEAST_AREA_PX = 40
 """In the model's input."""
@@ -38,6 +39,9 @@ def assess(
         return summarise(scan, request, index, found)
 
     frames, timings = run_frames(scan, model, request.roi, read, progress)
+    # What shows on only a frame or two of a long loop is a fluke.
+    if sum(each.outline is not None for each in frames) < min(LEAST_FRAMES, 1 + len(frames) // 10):
+        return summarise(scan, request, 0, None), timings
     return max(frames, key=lambda each: each.area_px or 0), timings
 
 
@@ -56,10 +60,18 @@ def likeliest_lumen(run: Run, threshold: float) -> Lumen | None:
         return None
     region = (parts == 1 + weights.argmax()) & sector
     points = picture.placement.to_source(trace(region))
-    if region.sum() < LEAST_AREA_PX or len(points) < 3:
+    if region.sum() < LEAST_AREA_PX or len(points) < 3 or _shows_flow(points, run.prepared.stages[0].picture):
         return None
     outline = tuple((x, y) for x, y in points.round(2).tolist())
     return Lumen(outline, round(float(chance[region].mean()), 4), runs_off(outline, picture))
+
+
+def _shows_flow(outline: Array, source: Picture) -> bool:
+    """Colour Doppler inside it: the model sees only grey, and bile does not flow."""
+    if source.pixels.ndim == 2:
+        return False
+    inside = source.pixels[fill(source.placement.from_source(outline), source.width, source.height) > 0]
+    return bool((np.ptp(inside, axis=1) > 80).sum() > 0.25 * len(inside))
 
 
 def runs_off(outline: Outline, picture: Picture) -> bool:

@@ -80,3 +80,9 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     with pytest.raises(RefusedError, match="archive unpacks to"):
         scan_of(zipped({"zeros": bytes(200_000)}))
+
+
+def test_cases_come_in_the_order_of_the_paths(tmp_path):
+    write(tmp_path, {"z.png": LOGO, "y.zip": zipped({"in.png": LOGO}), "x/a.png": LOGO, "w.png": LOGO})
+    paths = [tmp_path / name for name in ("z.png", "y.zip", "absent", "x", "w.png")]
+    assert list(outcomes(Gatherer().paths(paths))) == ["z.png", "in.png", "absent", "a.png", "w.png"]

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -33,3 +34,13 @@ def test_a_cine_loop_is_measured_on_the_frame_that_shows_the_gallbladder(library
 def test_a_heart_and_an_empty_screen_are_not_assessed(library, data, name):
     result = analyze(read_one([File.at(data / "dicom/ultrasound" / name)]), Request(), library).result
     assert (result.status, result.findings.outline) == ("not_assessed", None)
+
+
+def test_one_frame_in_a_long_loop_is_not_enough(library):
+    loop = np.stack([sector(), *[np.zeros_like(sector())] * 29])
+    assert analyze(scan_of(image(loop, "US")), Request(), library).result.status == "not_assessed"
+
+
+def test_a_lumen_with_colour_flow_is_a_vessel(library):
+    pixels = cv2.ellipse(np.dstack([sector()] * 3), ((200, 120), (104, 50), 20), (0, 0, 130), cv2.FILLED)
+    assert analyze(scan_of(image(pixels, "US")), Request(), library).result.status == "not_assessed"
