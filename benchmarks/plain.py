@@ -26,7 +26,7 @@ def ct(path: Path) -> NDArray[Any]:
     dataset = pydicom.dcmread(path)
     hu = dataset.pixel_array * float(dataset.RescaleSlope) + float(dataset.RescaleIntercept)
     grey = (np.clip((hu + 125) / 400, 0, 1) * 255).astype(np.uint8)
-    return cv2.resize(grey, (320, 256), interpolation=cv2.INTER_AREA)[..., None]
+    return np.atleast_3d(cv2.resize(grey, (320, 256), interpolation=cv2.INTER_AREA))
 
 
 def main(modality: str, model: str, folder: str) -> None:

@@ -30,8 +30,8 @@ class Item:
     answers: dict[Request, tuple[Model | None, Result]] = field(default_factory=dict)
     request: Request = field(default_factory=Request)
     edits: Edits = field(default_factory=Edits)
-    saved: tuple[object, str] | None = None
-    """What was last saved, and the ID of that case."""
+    saved: object = None
+    """The patient, request, edits and day that were last saved."""
 
     def remember(self, request: Request, outcome: Analysis | Result) -> None:
         self.answers[request] = (outcome.model, outcome.result) if isinstance(outcome, Analysis) else (None, outcome)

@@ -4,10 +4,12 @@ import streamlit as st
 
 from core.intake.scan import Scan
 from core.records.patients import Patient
-from core.records.store import Case
+from core.records.store import Case, current
+from core.terms import Modality
 
 from . import site
 from .widgets import text
+from .widgets.eye_visit import show_visit
 from .widgets.filing import pick_patient
 from .widgets.findings import show_provenance, show_result
 from .widgets.trends import show_trends
@@ -28,7 +30,8 @@ def render() -> None:
         return
     text.notice("info", _details(patient), patient.label)
     cases = store.history(patient.patient_id)
-    rows = [(str(number), *_columns(case)) for number, case in enumerate(cases, 1)]
+    counting = current(cases)
+    rows = [(str(number), *_columns(case, replaced=case not in counting)) for number, case in enumerate(cases, 1)]
     text.table(rows, ("Case", "Taken on", "Modality", "Result"))
 
     labels = [f"{number}. {', '.join(columns)}" for number, *columns in rows]
@@ -41,7 +44,10 @@ def render() -> None:
         "Beside it", comparable, None, labels.__getitem__, f"other-{key}-{shown}", placeholder=placeholder
     )
     _show([cases[index] for index in (shown, other) if index is not None])
-    show_trends(cases)
+    if cases[shown].result.modality is Modality.FUNDUS:
+        with st.container(border=True):
+            show_visit(cases, cases[shown].taken_on)
+    show_trends(counting)
 
 
 def _details(patient: Patient) -> str:
@@ -54,8 +60,9 @@ def _details(patient: Patient) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _columns(case: Case) -> tuple[str, str, str]:
-    return str(case.taken_on), case.result.modality.label if case.result.modality else "", str(case.result.summary)
+def _columns(case: Case, *, replaced: bool) -> tuple[str, str, str]:
+    summary = f"{case.result.summary}{' (replaced by a later version)' * replaced}"
+    return str(case.taken_on), case.result.modality.label if case.result.modality else "", summary
 
 
 def _alike(first: Case, second: Case) -> bool:

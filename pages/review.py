@@ -94,8 +94,8 @@ def _case(opened: Opened) -> None:
     with pictures:
         _viewers(opened, shown, request, result)
         show_provenance(result)
-        st.subheader("Steps", anchor=False)
-        show_steps(shown.cards)
+    st.subheader("Steps", anchor=False)
+    show_steps(shown.cards)
     if not problem:
         with side.container(border=True):
             file_case(item, shown.analysis, request)

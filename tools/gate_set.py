@@ -31,7 +31,7 @@ SCIKIT_IMAGE = {
     "rocket.jpg brick.png grass.png gravel.png",
     "astronomy": "moon.png hubble_deep_field.jpg",
     "microscopy": "cell.png ihc.png",
-    "document": "page.png text.png logo.png horse.png color.png chessboard_GRAY.png phantom.png",
+    "document": "page.png text.png logo.png horse.png color.png phantom.png",
 }
 PYDICOM_DATA = {
     "radiograph": "RG1_UNCR RG3_UNCR",

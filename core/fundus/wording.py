@@ -11,4 +11,5 @@ def word(findings: FundusFindings) -> Wording:
     if findings.grade is None:
         return Wording(f"Cannot be graded{eye}", f"{advice['not_assessed']} {advice['always']}")
     summary = f"Grade {findings.grade}: {GRADES[findings.grade].lower()}{', referable' * bool(findings.referable)}{eye}"
-    return Wording(summary, f"{advice[f'grade_{findings.grade}']} {advice['always']}")
+    caveat = [] if findings.referable else [advice["one_photograph"]]
+    return Wording(summary, " ".join([*caveat, advice[f"grade_{findings.grade}"], advice["always"]]))

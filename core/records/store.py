@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -18,13 +18,14 @@ from ..analysis import Analysis
 from ..assessment import Request
 from ..edits import Edits, revise
 from ..errors import TriscopeError
+from ..fundus.visit import Examination
 from ..intake.gather import read_one
 from ..intake.scan import Scan
 from ..result import Result
 from .database import open_database
 from .originals import Originals
 from .patients import Patient, searchable
-from .tables import CaseRow, OriginalRow, PatientRow
+from .tables import CaseRow, ExaminationRow, OriginalRow, PatientRow
 
 DATABASE = "triscope.sqlite"
 
@@ -37,6 +38,9 @@ class OtherPatientError(TriscopeError):
 class Case:
     case_id: str
     patient_id: str
+    scan_sha256: str
+    version: int
+    """Counts the saves of one scan for one patient."""
     taken_on: date
     saved_at: datetime
     request: Request
@@ -49,9 +53,16 @@ class Case:
         return self.result.line() | {
             "case_id": self.case_id,
             "patient_id": self.patient_id,
+            "version": self.version,
             "taken_on": self.taken_on.isoformat(),
             "saved_at": self.saved_at.isoformat(timespec="seconds"),
         }
+
+
+def current(cases: Sequence[Case]) -> list[Case]:
+    """Of the cases of one scan, the one saved last: a photograph that was filed again as the other eye is not both."""
+    latest = {case.scan_sha256: case for case in sorted(cases, key=lambda case: case.version)}
+    return [case for case in cases if latest[case.scan_sha256] is case]
 
 
 class Store:
@@ -73,7 +84,7 @@ class Store:
         taken_on: date | None = None,
         confirmed: bool = False,
     ) -> Case:
-        """Store the case once, however often this is called. A patient whose ID is new is created.
+        """Store the case as its scan's next version, unless the last one says the same. A new ID creates a patient.
 
         `request` may add a scale, an eye or a view to that of the analysis. `confirmed` files a scan under a patient
         whom it does not name.
@@ -81,14 +92,7 @@ class Store:
         scan, request, edits = analysis.scan, request or analysis.request, edits or Edits()
         result, features = revise(analysis, request, edits), analysis.run.outputs.get("features")
         taken_on = taken_on or scan.taken_on
-        # The day of saving is no part of it: the same file, saved again tomorrow, is not a new visit.
-        content: list[object] = [
-            patient.patient_id,
-            scan.sha256,
-            analysis.model.sha256,
-            edits.model_dump(),
-            str(taken_on),
-        ]
+        content: list[object] = [analysis.model.sha256, edits.model_dump()]
         content.append([getattr(result.findings, name, None) for name in ("mm_per_pixel", "eye", "view")])
         content_key = hashlib.sha256(json.dumps(content).encode()).hexdigest()
         self._check(self.patient(patient.patient_id) or patient, scan, confirmed=confirmed)
@@ -97,9 +101,15 @@ class Store:
 
         now = datetime.now(UTC)
         with self._session(writes=True) as session:
-            if row := session.scalar(select(CaseRow).filter_by(content_key=content_key)):
-                return _case(row)
             owner = session.scalar(select(PatientRow).filter_by(patient_id=patient.patient_id))
+            versions = (
+                select(CaseRow).filter_by(patient=owner, scan_sha256=scan.sha256).order_by(CaseRow.version.desc())
+            )
+            last = session.scalar(versions.limit(1)) if owner else None
+            # The same undated file, saved again tomorrow, is not a new visit.
+            taken_on = taken_on or (last.taken_on if last else now.astimezone().date())
+            if last and (last.content_key, last.taken_on) == (content_key, taken_on):
+                return _case(last)
             owner = owner or PatientRow(**patient.model_dump(), search_text=searchable(patient.label))
             # Again, under the lock: another user may just have created this ID for someone else.
             self._check(Patient.model_validate(owner), scan, confirmed=confirmed)
@@ -108,7 +118,9 @@ class Store:
                 case_id=uuid.uuid4().hex,
                 patient=owner,
                 content_key=content_key,
-                taken_on=taken_on or now.astimezone().date(),
+                scan_sha256=scan.sha256,
+                version=last.version + 1 if last else 1,
+                taken_on=taken_on,
                 saved_at=owner.last_saved_at,
                 stacked=scan.stacked,
                 request=request.model_dump(mode="json"),
@@ -153,6 +165,20 @@ class Store:
         files = [self._originals.file(*original) for original in originals]
         return read_one(files, stack=stacked)
 
+    def examination(self, patient_id: str, day: date) -> Examination:
+        query = select(ExaminationRow).filter_by(day=day).join(PatientRow).filter_by(patient_id=patient_id)
+        with self._session() as session:
+            row = session.scalar(query.order_by(ExaminationRow.key.desc()).limit(1))
+            return Examination.model_validate(row.examination if row else {})
+
+    def record(self, patient_id: str, day: date, examination: Examination) -> None:
+        if examination == self.examination(patient_id, day):
+            return
+        with self._session(writes=True) as session:
+            key = session.scalars(select(PatientRow.key).filter_by(patient_id=patient_id)).one()
+            now, recorded = datetime.now(UTC).replace(tzinfo=None), examination.model_dump(mode="json")
+            session.add(ExaminationRow(patient_key=key, day=day, saved_at=now, examination=recorded))
+
     @staticmethod
     def _check(patient: Patient, scan: Scan, *, confirmed: bool) -> None:
         if not confirmed and (mismatch := patient.mismatch(scan.identity)):
@@ -176,6 +202,8 @@ def _case(row: CaseRow) -> Case:
     return Case(
         case_id=row.case_id,
         patient_id=row.patient.patient_id,
+        scan_sha256=row.scan_sha256,
+        version=row.version,
         taken_on=row.taken_on,
         saved_at=row.saved_at.replace(tzinfo=UTC),
         request=Request.model_validate(row.request),

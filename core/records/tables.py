@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, String
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, String, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 NAMES = {
@@ -36,11 +36,16 @@ class CaseRow(Base):
     """Times are UTC."""
 
     __tablename__ = "cases"
-    __table_args__ = (Index("ix_cases_timeline", "patient_key", "taken_on", "saved_at"),)
+    __table_args__ = (
+        Index("ix_cases_timeline", "patient_key", "taken_on", "saved_at"),
+        UniqueConstraint("patient_key", "scan_sha256", "version"),
+    )
     case_id: Mapped[str] = mapped_column(String(32), primary_key=True)
     patient_key: Mapped[int] = mapped_column(ForeignKey("patients.key"))
-    content_key: Mapped[str] = mapped_column(String(64), unique=True)
-    """A hash of all that makes the case what it is, so that saving it again stores nothing."""
+    scan_sha256: Mapped[str] = mapped_column(String(64))
+    version: Mapped[int]
+    content_key: Mapped[str] = mapped_column(String(64))
+    """A hash of the model and of all that the user gave, so that saving the same again stores nothing."""
     taken_on: Mapped[date]
     saved_at: Mapped[datetime]
     stacked: Mapped[bool]
@@ -60,3 +65,14 @@ class OriginalRow(Base):
     position: Mapped[int] = mapped_column(primary_key=True)
     sha256: Mapped[str] = mapped_column(String(64), index=True)
     name: Mapped[str]
+
+
+class ExaminationRow(Base):
+    """What the clinician recorded at an eye visit. Rows are only added, and a day's latest one counts."""
+
+    __tablename__ = "examinations"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    patient_key: Mapped[int] = mapped_column(ForeignKey("patients.key"), index=True)
+    day: Mapped[date]
+    saved_at: Mapped[datetime]
+    examination: Mapped[dict[str, Any]] = mapped_column(JSON)

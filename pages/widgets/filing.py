@@ -7,12 +7,15 @@ import streamlit as st
 from core.analysis import Analysis
 from core.assessment import Request
 from core.errors import TriscopeError
+from core.fundus.findings import FundusFindings
 from core.intake.scan import Identity
 from core.records.patients import SEXES, Patient
+from core.records.store import current
 
 from .. import site
 from ..desk import Item
 from . import text
+from .eye_visit import show_visit
 
 EARLIEST = date(1900, 1, 1)
 KNOWN, NEW = "Existing patient", "New patient"
@@ -32,11 +35,9 @@ def file_case(item: Item, analysis: Analysis, request: Request) -> None:
         text.notice("error", str(error))
         patient = None
 
-    mismatch = None
+    mismatch, history = None, current(store.history(patient.patient_id)) if patient else []
     if patient:
-        earlier = [
-            case for case in store.history(patient.patient_id) if not item.saved or case.case_id != item.saved[1]
-        ]
+        earlier = [case for case in history if case.scan_sha256 != scan.sha256]
         last = earlier[-1] if earlier else None
         text.notice("info", f"Last record, {last.taken_on}: {last.result.summary}" if last else "No earlier record.")
         mismatch = patient.mismatch(scan.identity)
@@ -48,24 +49,23 @@ def file_case(item: Item, analysis: Analysis, request: Request) -> None:
         )
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        taken_on = scan.taken_on or st.date_input(
-            "Taken on", today, EARLIEST, today, f"taken-{item.key}", format="YYYY-MM-DD"
-        )
+        filed_on = next((case.taken_on for case in history if case.scan_sha256 == scan.sha256), today)
+        key = f"taken-{item.key}-{filed_on}"
+        taken_on = scan.taken_on or st.date_input("Taken on", filed_on, EARLIEST, today, key, format="YYYY-MM-DD")
         pressed = st.button("Save", type="primary", width="stretch", disabled=bool(mismatch) and not confirmed)
     state = (patient and patient.patient_id, request, item.edits, taken_on)
     if pressed and patient:
-        chosen_day = None if taken_on == today else taken_on
-        case = store.save(
-            analysis, patient, request=request, edits=item.edits, taken_on=chosen_day, confirmed=confirmed
-        )
-        item.saved = state, case.case_id
+        store.save(analysis, patient, request=request, edits=item.edits, taken_on=taken_on, confirmed=confirmed)
+        item.saved = state
         st.rerun()
     elif pressed:
         text.notice("error", "Pick a patient, or give a new one an ID. Nothing was saved.")
-    elif item.saved and item.saved[0] == state and patient:
+    elif item.saved and item.saved == state and patient:
         text.notice("done", f"Saved for {patient.label}.")
+        if isinstance(analysis.findings, FundusFindings):
+            show_visit(history, taken_on)
     elif item.saved:
-        text.notice("warning", "Changed since it was saved. Saving again adds a second case.")
+        text.notice("warning", "Changed since it was saved. Saving again adds a version, and keeps the first.")
 
 
 def pick_patient(key: str, patient_id: str = "") -> Patient | None:

@@ -27,7 +27,7 @@ def cards(prepared: Prepared) -> list[Card]:
 
 def show_steps(shown: list[Card]) -> None:
     for column, card in zip(st.columns(max(5, len(shown))), shown, strict=False):
-        with column:
+        with column.container(gap="xsmall"):
             st.image(card.png, output_format="PNG", width="stretch")
             text.plain(card.title)
             text.aside(card.details)

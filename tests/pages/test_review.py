@@ -113,6 +113,19 @@ def test_cases_keep_their_own_choices_while_another_is_shown(user, real):
     user.sees("(right eye)")
 
 
+def test_one_healthy_eye_is_no_all_clear_until_the_other_is_accounted_for(user):
+    user.click("Load an example")
+    user.click("Left")
+    user.save_for_new("E-1")
+    user.sees("Photograph the right eye")
+    user.click("No right eye")
+    user.click("Record")
+    user.sees(": No referral")
+    user.click("Sudden loss of sight")
+    user.click("Record")
+    user.sees(": Needs care today")
+
+
 def test_two_visits_side_by_side_with_their_trend(user, real):
     for day in ("20230101", "20240101"):
         pixels = np.asarray(Image.open(real["fundus"]))

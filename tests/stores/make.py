@@ -17,6 +17,7 @@ from pydicom.uid import RLELossless
 from core.analysis import ASSESS, Analysis
 from core.assessment import Request
 from core.edits import Edits
+from core.fundus.visit import Examination
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.records.database import VERSION
@@ -63,6 +64,8 @@ def fill(store):
         scan = scan_of(picture(pixels, "JPEG", quality=70))
         store.save(analysed(scan, Modality.FUNDUS, eye="left"), patient, taken_on=date(2023, 5, 6))
 
+    store.record(FIRST.patient_id, date(2023, 5, 6), Examination(signs=["earlier_laser"], absent_eyes=["right"]))
+
     pictures = [File.holding(f"{z}.png", picture(windowed(abdomen(128, 8 * z), -125, 275))) for z in range(2)]
     store.save(analysed(read_one(pictures, stack=True), Modality.CT, spacing=(2, 2)), SECOND)
 
@@ -76,6 +79,7 @@ def contents(store):
             "model_line": case.model_result.line(),
             "request": case.request.model_dump(mode="json"),
             "edits": case.edits.model_dump(mode="json"),
+            "examination": store.examination(patient.patient_id, case.taken_on).model_dump(mode="json"),
             "pixel_sum": int(frames_of(store.scan(case.case_id)).sum(dtype=np.int64)),
         }
         for patient in store.search()

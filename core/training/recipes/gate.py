@@ -45,7 +45,7 @@ class Gate(Recipe):
     task = Task.GATE
     labels = KINDS
     outputs = ("kinds",)
-    thresholds: ClassVar = {"recognised": 0.7, "possible": 0.03}
+    thresholds: ClassVar = {"recognised": 0.7, "possible": 0.2}
     method = """
         A small MobileNetV2 sorts pictures into fundus, CT, ultrasound and other. Real images are also shown as
         screenshots, in other windows, with colour Doppler, and spoilt. The others are snapshots, figures and brain MR,

@@ -13,12 +13,13 @@ from core.analysis import analyze
 from core.assessment import Request
 from core.edits import Edits
 from core.errors import TriscopeError
+from core.fundus.visit import Examination
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Identity
 from core.records.database import open_database
 from core.records.patients import Patient
-from core.records.store import DATABASE, OtherPatientError, Store
+from core.records.store import DATABASE, OtherPatientError, Store, current
 from core.records.tables import Base
 from tests.makers import frames_of, image, scan_of
 from tests.phantoms import sector
@@ -56,6 +57,22 @@ def test_a_correction_is_kept_beside_the_models_answer_and_shares_the_original(s
     first, second = Store(home).history("P1")
     assert (second.result.status, second.model_result) == ("not_assessed", first.result)
     assert len(originals(home)) == 1
+
+
+def test_the_last_version_counts_even_when_it_goes_back_to_the_first(store, examined):
+    analysis = examined()
+    for view in ("transverse", "longitudinal", "transverse", "transverse"):
+        store.save(analysis, P1, request=Request(view=view))
+    assert [case.version for case in store.history("P1")] == [1, 2, 3]
+    assert [(case.version, case.result.findings.view) for case in current(store.history("P1"))] == [(3, "transverse")]
+
+
+def test_a_days_last_examination_counts(store, examined):
+    day = store.save(examined(), P1).taken_on
+    for signs in (["symptoms"], ["pregnancy"]):
+        store.record("P1", day, Examination(signs=signs))
+    assert store.examination("P1", day).signs == ("pregnancy",)
+    assert store.examination("P1", date(2000, 1, 1)) == Examination()
 
 
 def test_history_is_in_the_order_of_the_scans(store, examined):

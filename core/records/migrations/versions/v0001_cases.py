@@ -1,4 +1,4 @@
-"""Patients, cases and originals."""
+"""Patients, cases, originals and eye examinations."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -28,6 +28,8 @@ def upgrade() -> None:
         sa.Column("case_id", sa.String(32), nullable=False),
         sa.Column("patient_key", sa.Integer, nullable=False),
         sa.Column("content_key", sa.String(64), nullable=False),
+        sa.Column("scan_sha256", sa.String(64), nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
         sa.Column("taken_on", sa.Date, nullable=False),
         sa.Column("saved_at", sa.DateTime, nullable=False),
         sa.Column("stacked", sa.Boolean, nullable=False),
@@ -35,7 +37,7 @@ def upgrade() -> None:
         sa.Column("features", sa.LargeBinary),
         sa.PrimaryKeyConstraint("case_id", name="pk_cases"),
         sa.ForeignKeyConstraint(["patient_key"], ["patients.key"], name="fk_cases_patient_key"),
-        sa.UniqueConstraint("content_key", name="uq_cases_content_key"),
+        sa.UniqueConstraint("patient_key", "scan_sha256", "version", name="uq_cases_patient_key"),
         sa.Index("ix_cases_timeline", "patient_key", "taken_on", "saved_at"),
     )
     op.create_table(
@@ -47,4 +49,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("case_id", "position", name="pk_originals"),
         sa.ForeignKeyConstraint(["case_id"], ["cases.case_id"], name="fk_originals_case_id"),
         sa.Index("ix_originals_sha256", "sha256"),
+    )
+    op.create_table(
+        "examinations",
+        sa.Column("key", sa.Integer, nullable=False),
+        sa.Column("patient_key", sa.Integer, nullable=False),
+        sa.Column("day", sa.Date, nullable=False),
+        sa.Column("saved_at", sa.DateTime, nullable=False),
+        sa.Column("examination", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_examinations"),
+        sa.ForeignKeyConstraint(["patient_key"], ["patients.key"], name="fk_examinations_patient_key"),
+        sa.Index("ix_examinations_patient_key", "patient_key"),
     )
