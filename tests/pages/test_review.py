@@ -113,6 +113,14 @@ def test_cases_keep_their_own_choices_while_another_is_shown(user, real):
     user.sees("(right eye)")
 
 
+def test_a_folder_of_pictures_as_one_series(user, real):
+    user.click("Folder")
+    user.click("One series")
+    user.page.set_input_files("input[type=file]", real["ct"].parent)
+    expect(user.viewer.locator("output")).to_contain_text("/ 49")
+    expect(user.viewer.locator(".sides")).to_be_hidden()
+
+
 def test_one_healthy_eye_is_no_all_clear_until_the_other_is_accounted_for(user):
     user.click("Load an example")
     user.click("Left")

@@ -98,7 +98,7 @@ def test_moving_the_roi_runs_the_model_again(user, real):
 
 
 def test_an_outline_is_reshaped_and_drawn_and_measured_at_a_drawn_scale(user):
-    user.upload(("phantom", encoded(image(sector(), "US"))))
+    user.upload(("phantom", encoded(image(sector(), "US", PatientID="U-1"))))
     before = number_in(user, "Long axis")
     user.press("o")
     user.drag((251, 139), (279, 149))

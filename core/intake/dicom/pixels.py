@@ -48,12 +48,13 @@ def as_picture(header: Header, stored: Array) -> tuple[Array, tuple[int, int]]:
         palette = apply_color_lut(np.arange(int(stored.max()) + 1, dtype=stored.dtype), dataset)[:, :3]
         # Entries have 16 bits, of which some scanners use only the lower eight.
         stored = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)[stored]
+    # The other integer types are ones that OpenCV cannot resize.
+    if stored.dtype not in (np.uint8, np.uint16, np.int16):
+        stored = stored.astype(np.float64)
     if stored.ndim == 4:
         rows = without_empty_colour(stored.reshape(-1, *stored.shape[2:]))
         frames = rows.reshape(*stored.shape[:3], *rows.shape[2:])
         return frames, used_levels(frames)
-    if stored.dtype.itemsize > 2:
-        stored = stored.astype(np.float32)
     black, white = (stored.dtype != np.uint8 and _window(dataset)) or used_levels(stored)
     if photometric == "MONOCHROME1":
         return black + white - stored.astype(np.float32).clip(black, white), (black, white)

@@ -36,7 +36,9 @@ class Series:
 
     @property
     def folder(self) -> str:
-        return os.path.commonpath([header.file.folder for header in self.headers])
+        folders = {header.file.folder for header in self.headers}
+        mixed = len(set(map(os.path.isabs, folders))) > 1
+        return os.path.commonpath(list(map(os.path.abspath, folders) if mixed else folders))
 
 
 def group(headers: Sequence[Header]) -> tuple[list[Series], list[tuple[Header, str]]]:

@@ -77,7 +77,7 @@ class FundusGrader(Recipe):
         "The probabilities assume the training data's share of disease, which is far above that of screening.",
     )
     pipeline = Pipeline(steps=(*FIELD.steps, LocalContrast()))
-    schedule = Schedule(rounds=(4000,), batch=12, rate=2e-3)
+    schedule = Schedule(rounds=(4000, 2400), batch=12, rate=2e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 3))

@@ -86,3 +86,9 @@ def test_cases_come_in_the_order_of_the_paths(tmp_path):
     write(tmp_path, {"z.png": LOGO, "y.zip": zipped({"in.png": LOGO}), "x/a.png": LOGO, "w.png": LOGO})
     paths = [tmp_path / name for name in ("z.png", "y.zip", "absent", "x", "w.png")]
     assert list(outcomes(Gatherer().paths(paths))) == ["z.png", "in.png", "absent", "a.png", "w.png"]
+
+
+def test_slices_named_by_relative_and_absolute_paths_are_one_series(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, SLICES))
+    first, *rest = map(Path, SLICES)
+    assert outcomes(Gatherer().paths([tmp_path / first, *rest])) == {"DICOM": 5}
