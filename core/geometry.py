@@ -61,8 +61,8 @@ class Box(NamedTuple):
     def window(self) -> tuple[slice, slice]:
         """The rows and columns that the box touches."""
         return (
-            slice(max(0, math.floor(self.y0)), math.ceil(self.y1)),
-            slice(max(0, math.floor(self.x0)), math.ceil(self.x1)),
+            slice(max(0, math.floor(self.y0)), max(0, math.ceil(self.y1))),
+            slice(max(0, math.floor(self.x0)), max(0, math.ceil(self.x1))),
         )
 
 

@@ -6,9 +6,12 @@ from ..assessment import Progress, Request, run_frames
 from ..geometry import Spacing
 from ..intake.scan import Scan
 from ..intake.volumes import gaps
-from ..runtime.model import Model
+from ..runtime.model import Model, Run
+from ..steps.base import Picture
+from ..steps.grey import Window
 from .detections import best_score, candidates, tracks
 from .findings import CtFindings, Detection, Label
+from .spots import fitted
 from .stones import measure_stone
 
 NOT_FOUND = "No gallbladder was found. It may have been removed, be contracted, or lie outside these slices."
@@ -17,9 +20,17 @@ FAINT_SHARE = 0.6
 
 
 def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tuple[CtFindings, dict[str, float]]:
-    slices, timings = run_frames(
-        scan, model, request.roi, lambda index, run: candidates(index, run, model.manifest), progress
-    )
+    def read(index: int, run: Run) -> list[Detection]:
+        found = candidates(index, run, model.manifest)
+        organs = [each for each in found if not each.label.is_stone]
+        faint = FAINT_SHARE * model.manifest.thresholds["stone"]
+        stones = [each for each in found if each.label.is_stone and (each.score or 0) >= faint]
+        gallbladder = next((each.box for each in organs if each.label is Label.GALLBLADDER), None)
+        if stones and gallbladder:
+            stones = fitted(stones, gallbladder, Window().apply(Picture(scan.frame(index))).pixels)
+        return organs + stones
+
+    slices, timings = run_frames(scan, model, request.roi, read, progress)
     kept = select(
         [each for found in slices for each in found], gaps(scan.positions_mm or ()), model.manifest.thresholds
     )
@@ -39,8 +50,7 @@ def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: dict[s
         near = [each for each in near if each.slice == stone.slice] or near
         return any(each.box.grown(0.05 * each.box.width).contains(stone.box.centre) for each in near)
 
-    faint = FAINT_SHARE * thresholds["stone"]
-    inside = (each for each in found if each.label.is_stone and (each.score or 0) >= faint and is_inside(each))
+    inside = (each for each in found if each.label.is_stone and is_inside(each))
     stones = [each for chain in tracks(inside, breaks) if best_score(chain) >= thresholds["stone"] for each in chain]
     others = [each for each in organs if each.label is not Label.GALLBLADDER]
     return sorted([*others, *gallbladder, *stones], key=lambda each: (each.slice, list(Label).index(each.label)))

@@ -61,6 +61,20 @@ def add_look_alikes(random: Generator, hu: Array, allowed: Array, mm_per_pixel: 
         _blend(random, hu, spot & allowed, np.float32(random.uniform(150, 1200)) + np.zeros_like(hu))
 
 
+def add_bowel(random: Generator, hu: Array, lumen: Array, mm_per_pixel: float) -> None:
+    """Change `hu` in place: a loop full of contrast that presses against the gallbladder's wall."""
+    wall = cv2.dilate(lumen, disc(int(random.choice([3, 3, 5, 7]))))
+    radius_px = random.uniform(7, 20) / mm_per_pixel
+    away = cv2.distanceTransform(1 - wall, cv2.DIST_L2, 3)
+    rows, columns = np.nonzero(np.abs(away - radius_px * random.uniform(0.3, 0.8)) < 1)
+    if len(rows):
+        # Mostly behind it, where stones lie too.
+        index = int(np.argmax(rows + 0.4 * columns + random.normal(0, 25, len(rows))))
+        loop = _pebble(random, hu.shape, (columns[index], rows[index]), 2 * radius_px) & (1 - wall)
+        texture = 1 + random.uniform(0, 1.2) * blurred(white_noise(random, hu.shape), 1.5)
+        _blend(random, hu, loop, random.uniform(130, 500) * texture)
+
+
 def _pebble(random: Generator, shape: tuple[int, ...], centre: tuple[int, int], diameter_px: float) -> Array:
     angle = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     facets = 1 + random.uniform(0, 0.1) * np.sin(random.integers(3, 6) * angle + random.uniform(0, 7))

@@ -41,7 +41,8 @@ def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[
 
     def batch(step: int) -> tuple[Array, dict[str, Array]]:
         random = np.random.default_rng([schedule.seed, step])
-        pixels, targets = zip(*(recipe.sample(random) for _ in range(schedule.batch)), strict=True)
+        sample = recipe.sample if step < schedule.rounds[0] else recipe.later_sample
+        pixels, targets = zip(*(sample(random) for _ in range(schedule.batch)), strict=True)
         stacked = {name: np.stack([each[name] for each in targets]).astype(np.float32) for name in targets[0]}
         return np.stack([np.atleast_3d(each) for each in pixels]), stacked
 

@@ -68,6 +68,10 @@ class Recipe(ABC):
     def sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
         """One augmented training example, after the pipeline, with its targets."""
 
+    def later_sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
+        """An example for the rounds after the first, which may dwell on what is hard."""
+        return self.sample(random)
+
     @abstractmethod
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor: ...
 

@@ -48,7 +48,8 @@ class CtDetector(Recipe):
         An SSDLite detector on a MobileNetV2 feature pyramid finds the liver, gallbladder, spine and stones on each
         slice. Organ boxes come from the set's masks. Spine boxes are derived from bone, and are model-labelled.
         Nearly all training stones are simulated: single, many, faint, rim-calcified or layered, 3 to 30 mm, put into
-        real gallbladders in Hounsfield units, with dense look-alikes outside. The boxes of real stones, in
+        real gallbladders in Hounsfield units, with dense look-alikes outside. The second round adds
+        contrast-filled bowel against the wall. The boxes of real stones, in
         `stones.csv`, are model-labelled. Slices are varied in shape, contrast phase, window, noise, crop and JPEG
         quality. For AP50, n counts slices, with and without the organ.
     """
@@ -61,7 +62,7 @@ class CtDetector(Recipe):
     pipeline = Pipeline(
         steps=(Window(), FindBody(), Resize(width_px=WIDTH_PX, height_px=HEIGHT_PX, keep_proportions=True))
     )
-    schedule = Schedule(rounds=(3600,), batch=16, rate=2.5e-3)
+    schedule = Schedule(rounds=(3600, 2000), batch=16, rate=2.5e-3)
     anchors = anchors_of(LEVELS, WIDTH_PX, HEIGHT_PX)
 
     def network(self) -> keras.Model:
@@ -86,12 +87,22 @@ class CtDetector(Recipe):
         return [Slice.of(row, stones.get(row.file, [])) for row in usable]
 
     @cached_property
-    def chances(self) -> Array:
-        weights = np.array([2.5 if lumen_of(each.labels).any() else 1 for each in self.slices])
-        return np.asarray(weights / weights.sum())
+    def shows_gallbladder(self) -> Array:
+        return np.array([lumen_of(each.labels).any() for each in self.slices])
 
     def sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
-        pixels, labels, deposits = vary(random, self.slices[random.choice(len(self.slices), p=self.chances)])
+        return self._example(random, gallbladder_weight=2.5, with_bowel=False)
+
+    def later_sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
+        """The organs are learnt early. What stays hard is a stone against contrast in the bowel beside it."""
+        return self._example(random, gallbladder_weight=7, with_bowel=random.random() < 0.3)
+
+    def _example(
+        self, random: Generator, gallbladder_weight: float, with_bowel: bool
+    ) -> tuple[Array, dict[str, Array]]:
+        weights = np.where(self.shows_gallbladder, gallbladder_weight, 1)
+        source = self.slices[random.choice(len(self.slices), p=weights / weights.sum())]
+        pixels, labels, deposits = vary(random, source, with_bowel=with_bowel)
         roi = None
         if random.random() < 0.3 and (body := Box.around(pixels > 45)):
             # A region moved by the user, or a picture that was cropped to one side.

@@ -11,7 +11,7 @@ from ...evaluation.ct_truth import GALLBLADDER, LIVER, STORED, as_hounsfield, sp
 from ...evaluation.labels import Row
 from ...geometry import Box
 from ...simulation.camera import blurred, caption, deform, degrade, turn, warp, white_noise
-from ...simulation.stones import add_look_alikes, add_stones
+from ...simulation.stones import add_bowel, add_look_alikes, add_stones
 from ...steps.grey import windowed
 from ...steps.surround import disc
 from ...terms import Array
@@ -44,7 +44,7 @@ class Slice:
         return cls(hu, labels, bone, mm_per_pixel)
 
 
-def vary(random: Generator, source: Slice) -> tuple[Array, Array, dict[int, Label]]:
+def vary(random: Generator, source: Slice, *, with_bowel: bool) -> tuple[Array, Array, dict[int, Label]]:
     """A picture of the slice, its label image, and the kind of each simulated deposit in that."""
     hu, labels = _other_phase(random, source), source.labels
     if box := Box.around(lumen_of(labels)):
@@ -56,6 +56,9 @@ def vary(random: Generator, source: Slice) -> tuple[Array, Array, dict[int, Labe
         )
     matrix = turn(random, *labels.shape[::-1], degrees=11, zoom=(0.85, 1.08), stretch=0.1)
     hu, labels = warp(hu, matrix) - 1000, warp(labels, matrix, labels=True)
+    if with_bowel and (box := Box.around(lumen_of(labels))):
+        around = box.grown(50).window()
+        add_bowel(random, hu[around], lumen_of(labels[around]), source.mm_per_pixel)
     kinds = _fill_gallbladder(random, hu, labels, source.mm_per_pixel)
 
     if random.random() < 0.5:

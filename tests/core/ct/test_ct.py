@@ -5,12 +5,14 @@ from core.analysis import analyze
 from core.assessment import Request
 from core.ct.assess import select, summarise
 from core.ct.findings import Detection
+from core.ct.spots import fitted
 from core.ct.wording import word
 from core.evaluation.ct import by_patient, series_of
 from core.geometry import Box, Spacing
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Frames, Scan
+from core.steps.grey import windowed
 from tests.phantoms import abdomen
 
 THRESHOLDS = {"organ": 0.3, "gallbladder": 0.5, "stone": 0.5}
@@ -58,6 +60,18 @@ def test_a_stone_is_measured_on_its_pixels_and_not_on_its_box(diameter_px, box_e
     (found,) = summarise(series(diameter_px), HALF_MM, [stone(2, size=diameter_px * box_error)]).stones
     assert found.size_mm == pytest.approx(diameter_px / 2, abs=0.4)
     assert found.density_hu == 300
+
+
+def test_small_boxes_on_one_large_stone_become_one_box_around_it():
+    grey = windowed(abdomen(stone_px=24), -125, 275)
+    (found,) = fitted([stone(0, x=85, size=6, score=0.5), stone(0, x=96, size=6, score=0.6)], bladder(0).box, grey)
+    assert (found.score, found.box) == (0.6, pytest.approx((78, 93, 102, 117), abs=1))
+
+
+def test_a_box_on_plain_bile_or_on_the_edge_of_the_bowel_is_dropped():
+    grey = windowed(abdomen(), -125, 275)
+    grey[95:200, 108:200] = 255
+    assert fitted([stone(0, size=6), stone(0, x=108, size=6)], bladder(0).box, grey) == []
 
 
 def test_without_a_scale_there_are_pixels_only():
