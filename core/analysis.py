@@ -9,6 +9,7 @@ from functools import cached_property
 
 from .assessment import Progress, Request
 from .ct.assess import assess as assess_ct
+from .ct.findings import CtFindings
 from .errors import RefusedError, UsageError
 from .fundus.assess import assess as assess_fundus
 from .gate import recognise
@@ -20,6 +21,7 @@ from .result import AnyFindings, ModelUsed, Result
 from .runtime.library import Library
 from .runtime.model import Model, Run
 from .settings import cores
+from .steps.pipeline import Prepared
 from .terms import Modality, Status
 from .ultrasound.assess import assess as assess_ultrasound
 
@@ -47,6 +49,17 @@ class Analysis:
         """The steps' pictures and the model's outputs for the frame that shows the findings best."""
         return self.model.run(self.scan, self.findings.frame, self.request.roi)
 
+    @cached_property
+    def passes(self) -> list[Prepared]:
+        """That frame's steps for the model, and for its second look if it took one."""
+        found, second = self.findings, self.model.second_look
+        if second and isinstance(found, CtFindings) and found.second_look_region:
+            return [
+                self.run.prepared,
+                second.manifest.pipeline.prepare(self.scan, found.frame, found.second_look_region),
+            ]
+        return [self.run.prepared]
+
 
 def analyze(scan: Scan, request: Request, library: Library, progress: Progress = lambda *_: None) -> Analysis:
     """Raises `RefusedError` for a scan of another kind."""
@@ -67,7 +80,7 @@ def analyze(scan: Scan, request: Request, library: Library, progress: Progress =
         source=scan.source,
         status=Status.OK,
         modality=modality,
-        model=ModelUsed(id=model.manifest.id, variant=model.variant, sha256=model.sha256),
+        model=ModelUsed.of(model),
         notes=tuple(notes),
         set_aside=scan.set_aside,
         timings_ms={"gate": gate_ms, **{name: round(ms, 2) for name, ms in timings.items()}, "total": _ms_since(start)},

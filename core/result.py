@@ -11,6 +11,7 @@ from .fundus import wording as fundus_wording
 from .fundus.findings import FundusFindings
 from .geometry import Segment
 from .intake.scan import SetAside
+from .runtime.model import Model
 from .terms import Modality, Status
 from .ultrasound import wording as ultrasound_wording
 from .ultrasound.findings import UltrasoundFindings
@@ -22,6 +23,15 @@ class ModelUsed(Value):
     id: str
     variant: str
     sha256: str
+    second_look: "ModelUsed | None" = None
+
+    @classmethod
+    def of(cls, model: Model) -> "ModelUsed":
+        second_look = cls.of(model.second_look) if model.second_look else None
+        return cls(id=model.manifest.id, variant=model.variant, sha256=model.sha256, second_look=second_look)
+
+    def __str__(self) -> str:
+        return f"{self.id}:{self.variant}, SHA-256 {self.sha256}"
 
 
 class Distance(Value):

@@ -53,11 +53,11 @@ class Shown:
 
     @cached_property
     def cards(self) -> list[steps.Card]:
-        return steps.cards(self.analysis.run.prepared)
+        return steps.cards(self.analysis.passes)
 
     @cached_property
     def stages(self) -> list[Layer]:
-        return [Layer.of_picture(stage.picture) for stage in self.analysis.run.prepared.stages]
+        return [Layer.of_picture(stage.picture) for stage in steps.shown_stages(self.analysis.passes)]
 
 
 @dataclass(eq=False)

@@ -4,12 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import core.training  # noqa: F401 (it configures TensorFlow, and must do so before any test imports that)
 from core.evaluation.labels import LabelledSet
 from core.runtime.library import Library
 from core.settings import ROOT, SHIPPED_MODELS
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -1,6 +1,5 @@
 """`triscope train`."""
 
-import os
 import re
 import sys
 from dataclasses import replace
@@ -16,19 +15,23 @@ from .output import progress_bar, show, tell
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="fundus-mobilenetv2, ct-ssdlite, ultrasound-unet or gate.")],
+    recipe: Annotated[str, typer.Argument(help="Such as fundus-mobilenetv2, ct-ssdlite or ultrasound-unet.")],
     data: Annotated[Path, typer.Option(metavar="LABELS.csv", help="The labelled set.", exists=True, dir_okay=False)],
     model_id: Annotated[str | None, typer.Option("--id", help="The new model's id. Default: RECIPE-local.")] = None,
     steps: Annotated[list[int] | None, typer.Option(min=1, help="Once for each round. Default: the recipe's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    optimiser: Annotated[str | None, typer.Option(help="Such as Adam or SGD. Default: the recipe's.")] = None,
+    leave_out: Annotated[str | None, typer.Option(metavar="SOURCE", help="Learn nothing from this source.")] = None,
     score_test: Annotated[bool, typer.Option("--score-test", help="Score the test split too. Do it once.")] = False,
-    ship: Annotated[bool, typer.Option("--ship", help="In a checkout: replace the default in models/.")] = False,
+    ship: Annotated[bool, typer.Option("--ship", help="In a checkout: replace the bundle in models/.")] = False,
 ) -> None:
     """Train, export and register a model. Run the same command again to resume."""
     from ..evaluation.labels import LabelledSet
     from ..runtime.manifest import NAME
 
-    model_id = model_id or (recipe if ship else f"{recipe}-local")
+    model_id = model_id or (
+        f"{recipe}-without-{leave_out.lower()}" if leave_out else recipe if ship else f"{recipe}-local"
+    )
     if not re.fullmatch(NAME, model_id):
         raise UsageError(f"{model_id!r} cannot be an id. Use up to 64 lower-case letters, digits, dots and dashes.")
     folder, checkpoint = (
@@ -39,20 +42,23 @@ def train(
     if not ship and ((SHIPPED_MODELS / model_id).exists() or (folder.exists() and not checkpoint.exists())):
         raise UsageError(f"There is already a model {model_id}. Choose another --id.")
     labelled = LabelledSet(data)
+    labelled = labelled.without(leave_out) if leave_out else labelled
     labelled.check_splits()
     if find_spec("tensorflow") is None:
         raise TriscopeError('Training needs TensorFlow. In the checkout, run: pip install ".[train]"')
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # Off by default on some processors, where bfloat16 is then fifty times slower.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
     from ..training import train as training
+    from ..training.schedule import OPTIMISERS
 
     if recipe not in training.RECIPES:
         raise UsageError(f"There is no recipe {recipe!r}. There are: {', '.join(training.RECIPES)}.")
     chosen = training.RECIPES[recipe](labelled)
     schedule = replace(chosen.schedule, rounds=tuple(steps or chosen.schedule.rounds), seed=seed)
-    job = training.Job(chosen, schedule, checkpoint, folder, ("val", "test") if score_test else ("val",), default=ship)
+    if optimiser:
+        names = {name.lower(): name for name in OPTIMISERS}
+        if optimiser.lower() not in names:
+            raise UsageError(f"There is no optimiser {optimiser!r}. There are: {', '.join(OPTIMISERS)}.")
+        schedule = replace(schedule, optimisers=(names[optimiser.lower()],))
+    job = training.Job(chosen, schedule, checkpoint, folder, ("val", "test") if score_test else ("val",), ship)
 
     with progress_bar() as bar:
         task = bar.add_task("Training", total=schedule.steps)

@@ -1,17 +1,16 @@
 """A series' detections to findings: one gallbladder, and the stones that lie in it."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 
 from ..assessment import Progress, Request, run_frames
 from ..geometry import Spacing
 from ..intake.scan import Scan
 from ..intake.volumes import gaps
 from ..runtime.model import Model, Run
-from ..steps.base import Picture
-from ..steps.grey import Window
 from .detections import best_score, candidates, tracks
 from .findings import CtFindings, Detection, Label
-from .spots import fitted
+from .second_look import Look, follow
 from .stones import measure_stone
 
 NOT_FOUND = "No gallbladder was found. It may have been removed, be contracted, or lie outside these slices."
@@ -20,29 +19,43 @@ FAINT_SHARE = 0.6
 
 
 def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tuple[CtFindings, dict[str, float]]:
-    def read(index: int, run: Run) -> list[Detection]:
-        found = candidates(index, run, model.manifest)
-        organs = [each for each in found if not each.label.is_stone]
-        faint = FAINT_SHARE * model.manifest.thresholds["stone"]
-        stones = [each for each in found if each.label.is_stone and (each.score or 0) >= faint]
-        gallbladder = next((each.box for each in organs if each.label is Label.GALLBLADDER), None)
-        if stones and gallbladder:
-            stones = fitted(stones, gallbladder, Window().apply(Picture(scan.frame(index))).pixels)
-        return organs + stones
+    def read(index: int, run: Run) -> tuple[list[Detection], float]:
+        return candidates(index, run, model.manifest), (run.prepared.region or run.prepared.picture).on_source.width
 
     slices, timings = run_frames(scan, model, request.roi, read, progress)
-    kept = select(
-        [each for found in slices for each in found], gaps(scan.positions_mm or ()), model.manifest.thresholds
-    )
-    return summarise(scan, scan.spacing or request.spacing, kept), timings
+    found = [each for boxes, _ in slices for each in boxes]
+    breaks, thresholds = gaps(scan.positions_mm or ()), model.manifest.thresholds
+    looks: list[Look] = []
+    if model.second_look:
+        start = time.perf_counter()
+        if chain := _likeliest_gallbladder(found, breaks, thresholds["worth_a_look"]):
+            looks = follow(scan, model.second_look, chain, slices[chain[len(chain) // 2].slice][1], breaks)
+        found = [*(each for each in found if each.label in (Label.LIVER, Label.SPINE)), *_agreed(looks, chain)]
+        timings["second_look"] = (time.perf_counter() - start) * 1000
+    findings = summarise(scan, scan.spacing or request.spacing, select(found, breaks, thresholds))
+    region = next((each.region for each in looks if each.gallbladder.slice == findings.frame), None)
+    return findings.model_copy(update={"second_look_region": region}), timings
 
 
-def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: dict[str, float]) -> list[Detection]:
+def _likeliest_gallbladder(found: Sequence[Detection], breaks: Sequence[int], least: float) -> list[Detection]:
+    boxes = (each for each in found if each.label is Label.GALLBLADDER and (each.score or 0) >= least)
+    chains = tracks(boxes, breaks, reach=2)
+    return max(chains, key=lambda chain: sum((each.score or 0) ** 2 for each in chain), default=[])
+
+
+def _agreed(looks: Sequence[Look], chain: Sequence[Detection]) -> list[Detection]:
+    """The second look's boxes. The gallbladder's score is the mean of what the two models give it."""
+    first, boxes = {each.slice: each.score or 0 for each in chain}, list[Detection]()
+    for look in looks:
+        score = (first.get(look.gallbladder.slice, 0) + (look.gallbladder.score or 0)) / 2
+        boxes += [look.gallbladder.model_copy(update={"score": round(score, 4)}), *look.stones]
+    return boxes
+
+
+def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: Mapping[str, float]) -> list[Detection]:
     """The likeliest gallbladder, the stones in it, and the other organs. A dense spot elsewhere is no gallstone."""
-    organs = [each for each in found if not each.label.is_stone and (each.score or 0) >= thresholds["organ"]]
-    chains = tracks((each for each in organs if each.label is Label.GALLBLADDER), breaks, reach=2)
-    sure = [chain for chain in chains if best_score(chain) >= thresholds["gallbladder"]]
-    gallbladder = max(sure, key=lambda chain: sum((each.score or 0) ** 2 for each in chain), default=[])
+    gallbladder = _likeliest_gallbladder(found, breaks, thresholds["organ"])
+    gallbladder = gallbladder if best_score(gallbladder) >= thresholds["gallbladder"] else []
 
     def is_inside(stone: Detection) -> bool:
         near = [each for each in gallbladder if abs(each.slice - stone.slice) <= 1]
@@ -50,9 +63,12 @@ def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: dict[s
         near = [each for each in near if each.slice == stone.slice] or near
         return any(each.box.grown(0.05 * each.box.width).contains(stone.box.centre) for each in near)
 
-    inside = (each for each in found if each.label.is_stone and is_inside(each))
+    faint = FAINT_SHARE * thresholds["stone"]
+    inside = (each for each in found if each.label.is_stone and (each.score or 0) >= faint and is_inside(each))
     stones = [each for chain in tracks(inside, breaks) if best_score(chain) >= thresholds["stone"] for each in chain]
-    others = [each for each in organs if each.label is not Label.GALLBLADDER]
+    others = [
+        each for each in found if each.label in (Label.LIVER, Label.SPINE) and (each.score or 0) >= thresholds["organ"]
+    ]
     return sorted([*others, *gallbladder, *stones], key=lambda each: (each.slice, list(Label).index(each.label)))
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from .findings import Detection, Label
 
 LEAST_SCORE = 0.05
 MOST_STONES = 20
-_anchors = lru_cache(maxsize=8)(anchors_of)
 
 
 def candidates(index: int, run: Run, manifest: Manifest) -> list[Detection]:
@@ -22,7 +20,7 @@ def candidates(index: int, run: Run, manifest: Manifest) -> list[Detection]:
     height, width, _ = manifest.input_shape
     logits = run.outputs["scores"]
     kept = np.unique(np.flatnonzero(logits > np.log(LEAST_SCORE / (1 - LEAST_SCORE))) // logits.shape[1])
-    boxes = decode_boxes(run.outputs["offsets"][kept], _anchors(manifest.anchors, width, height)[kept])
+    boxes = decode_boxes(run.outputs["offsets"][kept], anchors_of(manifest.anchors, width, height)[kept])
     boxes, scores = run.prepared.picture.placement.to_source(boxes), sigmoid(logits[kept])
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     labels = [Label(name) for name in manifest.labels]

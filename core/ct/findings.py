@@ -47,3 +47,5 @@ class CtFindings(Findings):
     gallbladder_covered: bool = False
     """Whether the slices run, without a gap, from below the gallbladder to above it."""
     mm_per_pixel: Spacing | None = None
+    second_look_region: Box | None = None
+    """What the second look saw of the slice `frame`."""

@@ -1,54 +1,84 @@
-"""How well a detector does: on organs and real stones, and on simulated stones in the same slices."""
+"""How well a detector does on whole series: as they are, with simulated stones, and as other pictures."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..assessment import Request
 from ..ct.assess import assess
-from ..ct.detections import candidates
 from ..ct.findings import CtFindings, Label
-from ..geometry import Box, Spacing, greatest_diameter, trace
+from ..geometry import Box, Spacing, resize
 from ..intake.scan import Frames, Scan
 from ..runtime.manifest import Figure
 from ..runtime.model import Model
-from ..simulation.stones import add_stones
-from .ct_truth import GALLBLADDER, LIVER, as_hounsfield, marked_stones, stone_box
+from ..simulation.stones_3d import Planted, plant
+from ..steps.grey import windowed
+from ..terms import Array
+from .ct_truth import GALLBLADDER, LIVER, as_hounsfield, body_box, marked_stones, stone_box
 from .labels import LabelledSet, Row
 from .metrics import Matched, Scorer, average_precision, mean
 
-DRAWS_A_SLICE = 8
-SIZES_MM = {"under 5 mm": (0, 5), "5 to 10 mm": (5, 10), "10 mm and more": (10, 1000)}
+STONES_A_SLICE = 2
+LEAST_MM, TOLERANCE_MM = 5, 1.5
+GROUPS: dict[str, Callable[[Planted], bool]] = {
+    "from 5 mm": lambda stone: stone.diameter_mm >= LEAST_MM,
+    "3 to 5 mm": lambda stone: stone.diameter_mm < LEAST_MM,
+    "5 to 10 mm": lambda stone: LEAST_MM <= stone.diameter_mm < 10,
+    "from 10 mm": lambda stone: stone.diameter_mm >= 10,
+    "from 5 mm, 80 to 200 HU above bile": lambda stone: stone.diameter_mm >= LEAST_MM and stone.contrast_hu < 200,
+    "from 5 mm, over 200 HU above bile": lambda stone: stone.diameter_mm >= LEAST_MM and stone.contrast_hu >= 200,
+}
+WINDOWS_HU = ((-160, 240), (-125, 225), (-200, 300), (-45, 155))
+SIDES_PX = (350, 1024)
 
 
 def measure(model: Model, data: LabelledSet, split: str) -> list[Figure]:
-    score, rows, stones = Scorer(model.variant, split), data.split(split), marked_stones(data)
+    score, stones = Scorer(model.variant, split), marked_stones(data)
     matched: dict[Label, list[tuple[str, Matched]]] = defaultdict(list)
-    for row in rows:
-        found, mask = candidates(0, model.run(row.scan()), model.manifest), row.mask()
+    gallbladders, with_stones, without, trials, same = [], [], [], [], []
+    for patient, slices in by_patient(data.split(split)).items():
+        findings, masks = _findings(model, series_of(slices)), [row.mask() for row in slices]
         for label, value in ((Label.GALLBLADDER, GALLBLADDER), (Label.LIVER, LIVER)):
-            truth = Box.around(mask == value)
-            boxes = [(each.score or 0, each.box) for each in found if each.label is label]
-            matched[label].append((row.patient, Matched.of([truth] if truth else [], boxes)))
-
-    gallbladders, with_stones, without = [], [], []
-    for patient, slices in by_patient(rows).items():
-        findings = _findings(model, series_of(slices))
+            matched[label] += [(patient, _matched(findings, label, at, mask == value)) for at, mask in enumerate(masks)]
         marks = [(index, mark) for index, row in enumerate(slices) for mark in stones.get(row.file, [])]
-        if any((row.mask() == GALLBLADDER).any() for row in slices):
-            gallbladders.append((patient, findings.stones is not None))
         if not marks:
             without.append((patient, bool(findings.stones)))
         elif all(mark["confidence"] != "possible" for _, mark in marks):
             with_stones.append((patient, any(_has_stone(findings, index, stone_box(mark)) for index, mark in marks)))
+        if showing := [index for index, mask in enumerate(masks) if (mask == GALLBLADDER).any()]:
+            gallbladders.append((patient, findings.stones is not None))
+            near = slices[max(0, showing[0] - 1) : showing[-1] + 2]
+            same += [(patient, each) for each in _as_other_pictures(model, near)]
+            trials += [] if marks else [(patient, each) for each in _with_simulated_stones(model, near)]
+
+    def of_trials(name: str, value: Callable[[Trial], float], wanted: Callable[[Trial], bool]) -> Figure:
+        return score.figure(name, [(who, value(each)) for who, each in trials if wanted(each)], mean, "synthetic")
+
+    def found(name: str) -> Figure:
+        return of_trials(f"Stones found, {name}", lambda each: each.found, lambda each: GROUPS[name](each.stone))
 
     return [
         *(score.figure(f"AP50, {label}", cases, average_precision) for label, cases in matched.items()),
         score.figure("Series whose gallbladder is found", gallbladders, mean),
-        score.figure("Series with stones in which they are found", with_stones, mean),
+        score.figure("Series with real stones in which they are found", with_stones, mean),
         score.figure("Stone-free series with a false stone", without, mean),
-        *_on_simulated_stones(model, [row for row in rows if row.file not in stones], score),
+        *(
+            score.figure(
+                f"Same outcome in another window, crop or size, by {name}",
+                [(patient, each.same) for patient, each in same if each.whole is whole],
+                mean,
+            )
+            for name, whole in (("series", True), ("single slice", False))
+        ),
+        *map(found, GROUPS),
+        of_trials("False stones a series", lambda each: each.false_stones, lambda _: True),
+        of_trials(
+            f"Found stones from {LEAST_MM} mm measured within {TOLERANCE_MM} mm",
+            lambda each: abs(each.error_mm) <= TOLERANCE_MM,
+            lambda each: each.found and each.stone.diameter_mm >= LEAST_MM,
+        ),
     ]
 
 
@@ -71,6 +101,12 @@ def _findings(model: Model, scan: Scan) -> CtFindings:
     return assess(scan, model, Request(), lambda *_: None)[0]
 
 
+def _matched(findings: CtFindings, label: Label, index: int, mask: Array) -> Matched:
+    """Only the boxes that a user is shown count."""
+    boxes = [(each.score or 0, each.box) for each in findings.detections if (each.label, each.slice) == (label, index)]
+    return Matched.of([truth] if (truth := Box.around(mask)) else [], boxes)
+
+
 def _has_stone(findings: CtFindings, index: int, box: Box) -> bool:
     near = box.grown(2)
     return any(
@@ -78,26 +114,54 @@ def _has_stone(findings: CtFindings, index: int, box: Box) -> bool:
     )
 
 
-def _on_simulated_stones(model: Model, rows: Sequence[Row], score: Scorer) -> list[Figure]:
-    """One slice at a time, which is harder than a series: there a stone has several slices on which to be seen."""
-    random = np.random.default_rng(0)
-    seen, errors_mm = [], []
-    for row in rows:
-        lumen, mm_per_pixel = (row.mask() == GALLBLADDER).astype(np.uint8), row.number("mm_per_pixel")
-        for _ in range(DRAWS_A_SLICE if lumen.any() else 0):
-            hu = as_hounsfield(row.scan().frame())
-            deposits = add_stones(random, hu, lumen, mm_per_pixel)
-            if len(deposits) != 1 or deposits[0].layered or not (box := Box.around(deposits[0].mask)):
-                continue
-            scan = Scan(
-                Frames.of(hu.astype(np.int16)[None]), hounsfield=True, spacing=Spacing(mm_per_pixel, mm_per_pixel)
-            )
-            findings, size_mm = _findings(model, scan), greatest_diameter(trace(deposits[0].mask)) * mm_per_pixel
-            seen.append((row.patient, size_mm, _has_stone(findings, 0, box)))
-            if findings.stones and seen[-1][2] and size_mm >= 5:
-                errors_mm.append((row.patient, abs((findings.stones[0].size_mm or 0) - size_mm) <= 1.5))
-    figures = []
-    for name, (least, most) in SIZES_MM.items():
-        cases = [(patient, found) for patient, size_mm, found in seen if least <= size_mm < most]
-        figures.append(score.figure(f"Stones found on one slice, {name}", cases, mean, "synthetic"))
-    return [*figures, score.figure("Stones from 5 mm measured within 1.5 mm", errors_mm, mean, "synthetic")]
+@dataclass(frozen=True)
+class Trial:
+    stone: Planted
+    found: bool
+    false_stones: int
+    """A stone that is counted twice is one of these."""
+    error_mm: float
+
+
+def _with_simulated_stones(model: Model, slices: Sequence[Row]) -> list[Trial]:
+    random, scan, trials = np.random.default_rng(0), series_of(slices), []
+    clean = np.stack([as_hounsfield(scan.frame(index)) for index in range(len(slices))])
+    lumen = np.stack([row.mask() == GALLBLADDER for row in slices])
+    voxel_mm = (slices[0].number("slice_mm"), slices[0].number("mm_per_pixel"), slices[0].number("mm_per_pixel"))
+    for _ in range(STONES_A_SLICE * len(slices)):
+        hu = clean.copy()
+        if stone := plant(random, hu, lumen, voxel_mm):
+            findings = _findings(model, replace(scan, frames=Frames.of(hu.astype(np.int16)), hounsfield=True))
+            found = any(_has_stone(findings, index, box) for index, box in stone.boxes.items())
+            sizes = [each.size_mm or 0 for each in findings.stones or () if stone.boxes.keys() & set(each.slices)]
+            error_mm = max(sizes, default=0) - stone.diameter_mm
+            trials.append(Trial(stone, found, len(findings.stones or ()) - found, error_mm))
+    return trials
+
+
+@dataclass(frozen=True)
+class Repeat:
+    whole: bool
+    same: bool
+
+
+def _as_other_pictures(model: Model, slices: Sequence[Row]) -> list[Repeat]:
+    """The series, and every third slice of it alone, as 8-bit pictures with no scale."""
+    greys = [row.scan().frame() for row in slices]
+    body = body_box(greys[len(greys) // 2]).grown(12).window()
+    versions = [
+        *([windowed(as_hounsfield(grey), *window) for grey in greys] for window in WINDOWS_HU),
+        *([resize(grey, side, round(side * len(grey) / grey.shape[1])) for grey in greys] for side in SIDES_PX),
+        [grey[body] for grey in greys],
+    ]
+
+    def outcomes(pictures: Sequence[Array]) -> list[bool | None]:
+        scans = (Scan(Frames.of(np.stack(each))) for each in (pictures, *([one] for one in pictures[1::3])))
+        return [None if (stones := _findings(model, scan).stones) is None else bool(stones) for scan in scans]
+
+    expected = outcomes(greys)
+    return [
+        Repeat(index == 0, outcome == expected[index])
+        for version in versions
+        for index, outcome in enumerate(outcomes(version))
+    ]

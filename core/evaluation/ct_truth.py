@@ -8,7 +8,9 @@ import numpy as np
 
 from ..geometry import Box, largest_region
 from ..simulation.camera import blurred
+from ..steps.base import Picture
 from ..steps.grey import Window
+from ..steps.regions import FindBody
 from ..steps.surround import disc, main_parts
 from ..terms import Array
 from .labels import LabelledSet, Row
@@ -38,6 +40,10 @@ def marked_stones(data: LabelledSet) -> dict[Path, list[Row]]:
 
 def stone_box(row: Row) -> Box:
     return Box(*(row.number(name) for name in Box._fields))
+
+
+def body_box(grey: Array) -> Box:
+    return FindBody().apply(Picture(grey)).on_source
 
 
 def spine_box(grey: Array, organs: Array, mm_per_pixel: float) -> Box | None:

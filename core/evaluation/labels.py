@@ -1,12 +1,13 @@
 """A table of labelled images, as people and spreadsheets save it. Paths in it are relative to the table."""
 
+import copy
 import csv
 import hashlib
 import io
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,17 @@ class LabelledSet:
 
     def split(self, name: str) -> list[Row]:
         return [row for row in self.rows if row.split == name]
+
+    def without(self, source: str) -> "LabelledSet":
+        """The same set with a source's train and val rows as its only test rows."""
+        own = [row for row in self.rows if row["source"].lower() == source.lower()]
+        if not own:
+            raise TriscopeError(f"{self.path} has no rows whose source is {source}.")
+        subset = copy.copy(self)
+        subset.rows = [row for row in self.rows if row not in own and row.split != "test"]
+        subset.rows += [replace(row, cells={**row.cells, "split": "test"}) for row in own if row.split != "test"]
+        subset.sha256 = f"{self.sha256} without {source.lower()}"
+        return subset
 
     def beside(self, name: str) -> "LabelledSet | None":
         path = self.path.parent / name

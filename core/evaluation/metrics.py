@@ -31,6 +31,23 @@ def quadratic_kappa(pairs: Sequence[tuple[int, int]]) -> float:
     return float(1 - np.square(truth - given).mean() / by_chance) if by_chance else math.nan
 
 
+def area_under_roc(cases: Sequence[tuple[bool, float]]) -> float:
+    """The chance that a positive case scores above a negative one. A tie counts half."""
+    positive, negative = (np.sort([score for truth, score in cases if truth == wanted]) for wanted in (True, False))
+    if not len(positive) or not len(negative):
+        return math.nan
+    below = np.searchsorted(negative, positive, "left") + np.searchsorted(negative, positive, "right")
+    return float(below.mean() / (2 * len(negative)))
+
+
+def calibration_error(cases: Sequence[tuple[bool, float]]) -> float:
+    """The mean gap between the stated chance and the share that is positive, in ten equal bands of chance."""
+    if not cases:
+        return math.nan
+    truth, chances = np.array(cases, float).T
+    return float(np.abs(np.bincount(np.minimum(chances * 10, 9).astype(int), truth - chances)).sum() / len(cases))
+
+
 def dice(first: Array, second: Array) -> float:
     total = np.count_nonzero(first) + np.count_nonzero(second)
     return float(2 * np.count_nonzero(np.logical_and(first, second)) / total) if total else math.nan

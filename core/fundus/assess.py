@@ -1,13 +1,15 @@
 """A grader's outputs to findings."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..assessment import Progress, Request, run_frames
 from ..intake.scan import Scan
-from ..runtime.manifest import Manifest
+from ..runtime.manifest import Manifest, Task
 from ..runtime.model import Model, Run, sigmoid
 from ..terms import Array
-from .findings import FIRST_REFERABLE, FundusFindings
+from .findings import FIRST_REFERABLE, TREE, FundusFindings, Node
 from .quality import why_ungradable
 
 
@@ -16,11 +18,39 @@ def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tu
         eye = request.eye or scan.eye
         if reason := why_ungradable(run.prepared):
             return FundusFindings(eye=eye, reason=reason, frame=index)
-        return graded(run.outputs["at_least"], model.manifest).model_copy(update={"eye": eye, "frame": index})
+        return answer(run.outputs, model.manifest).model_copy(update={"eye": eye, "frame": index})
 
     fields, timings = run_frames(scan, model, request.roi, read, progress)
-    # The worst field decides an eye, and one that cannot be graded could be worse than a mild one.
-    return max(fields, key=lambda each: FIRST_REFERABLE - 0.5 if each.grade is None else each.grade), timings
+    return max(fields, key=_severity), timings
+
+
+def _severity(field: FundusFindings) -> float:
+    """The worst field decides an eye, and one that cannot be graded could be worse than a mild one."""
+    if field.reason:
+        return FIRST_REFERABLE - 0.5
+    return FIRST_REFERABLE * (not field.healthy) if field.grade is None else field.grade
+
+
+def answer(outputs: Mapping[str, Array], manifest: Manifest) -> FundusFindings:
+    if manifest.task is Task.TREE:
+        return through_tree(outputs["nodes"])
+    return likeliest(outputs["grades"]) if manifest.task is Task.CLASSIFY else graded(outputs["at_least"], manifest)
+
+
+def through_tree(nodes: Array) -> FundusFindings:
+    """Each network gives a pair of numbers, for normal and not. The first that does not say normal ends the path."""
+    path = []
+    for grade, (normal, other) in zip(TREE, nodes.reshape(-1, 2), strict=True):
+        path.append(Node(against_grade=grade, normal=bool(normal > other)))
+        if not path[-1].normal:
+            break
+    return FundusFindings(healthy=path[-1].normal, path=tuple(path))
+
+
+def likeliest(logits: Array) -> FundusFindings:
+    odds = np.exp(logits.ravel() - logits.max())
+    grade = int(odds.argmax())
+    return _with_grade(grade, odds / odds.sum())
 
 
 def at_least(logits: Array, manifest: Manifest) -> Array:
@@ -36,12 +66,16 @@ def graded(logits: Array, manifest: Manifest) -> FundusFindings:
     mild, moderate, severe, proliferative = chances = at_least(logits, manifest)
     referable = bool(moderate >= manifest.thresholds["referable"])
     grade = FIRST_REFERABLE + int(severe >= 0.5) + int(proliferative >= 0.5) if referable else int(mild >= 0.5)
-    probabilities = tuple(round(float(each), 6) for each in -np.diff([1, *chances, 0]) + 0)
+    return _with_grade(grade, -np.diff([1, *chances, 0]) + 0)
+
+
+def _with_grade(grade: int, chances: Array) -> FundusFindings:
+    probabilities = tuple(round(float(each), 6) for each in chances)
     return FundusFindings(
         grade=grade,
         probabilities=probabilities,
-        referable=referable,
-        referable_probability=round(float(moderate), 6),
+        referable=grade >= FIRST_REFERABLE,
+        referable_probability=round(float(chances[FIRST_REFERABLE:].sum()), 6),
         confidence=probabilities[grade],
     )
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..assessment import Findings
+from ..assessment import Findings, Value
 from ..terms import Eye
 
 GRADES = (
@@ -14,6 +14,15 @@ GRADES = (
 )
 """The International Clinical Diabetic Retinopathy scale."""
 FIRST_REFERABLE = 2
+TREE = (4, 3, 2, 1)
+"""The grade that each network of the Inception tree tells from normal, in the order in which they are asked."""
+
+
+class Node(Value):
+    """One question on the way through the tree."""
+
+    against_grade: int
+    normal: bool
 
 
 class FundusFindings(Findings):
@@ -23,3 +32,6 @@ class FundusFindings(Findings):
     probabilities: tuple[float, ...] | None = None
     referable: bool | None = None
     referable_probability: float | None = None
+    healthy: bool | None = None
+    """The answer of a tree, which gives no grade."""
+    path: tuple[Node, ...] = ()

@@ -65,9 +65,12 @@ def conclude(fields: Sequence[FundusFindings], examination: Examination) -> Conc
     open_eyes = [
         eye for eye in Eye if eyes[eye].grade is None and (eye not in examination.absent_eyes or eyes[eye].photographs)
     ]
+    ungraded = {each.eye for each in fields if each.healthy is False or (each.healthy and each.eye in open_eyes)}
     gaps = [
-        words["ungradable_eye" if eyes[eye].photographs else "missing_eye"].replace("{eye}", eye) for eye in open_eyes
-    ]
+        words["ungradable_eye" if eyes[eye].photographs else "missing_eye"].replace("{eye}", eye)
+        for eye in open_eyes
+        if eye not in ungraded
+    ] + [words["ungraded"]] * bool(ungraded)
     own_plan = bool(signs & {Sign.PREGNANCY, Sign.EARLIER_LASER})
     plan = [words["specialist_plan"]] * own_plan
 

@@ -92,7 +92,7 @@ class Store:
         scan, request, edits = analysis.scan, request or analysis.request, edits or Edits()
         result, features = revise(analysis, request, edits), analysis.run.outputs.get("features")
         taken_on = taken_on or scan.taken_on
-        content: list[object] = [analysis.model.sha256, edits.model_dump()]
+        content: list[object] = [result.model_dump(include={"model"}), edits.model_dump()]
         content.append([getattr(result.findings, name, None) for name in ("mm_per_pixel", "eye", "view")])
         content_key = hashlib.sha256(json.dumps(content).encode()).hexdigest()
         self._check(self.patient(patient.patient_id) or patient, scan, confirmed=confirmed)

@@ -1,6 +1,7 @@
 """SSD's default boxes, and the coding of a box as an offset from one (Liu et al. 2016)."""
 
-from collections.abc import Sequence
+import math
+from functools import lru_cache
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -16,11 +17,13 @@ class AnchorLevel(BaseModel):
     sizes_px: tuple[tuple[float, float], ...]
 
 
-def anchors_of(levels: Sequence[AnchorLevel], width: int, height: int) -> Array:
+@lru_cache(maxsize=16)
+def anchors_of(levels: tuple[AnchorLevel, ...], width: int, height: int) -> Array:
     """Centre x, centre y, width and height of each anchor: by level, then row, column and size."""
     anchors = []
     for level in levels:
-        rows, columns, sizes = np.indices((height // level.stride_px, width // level.stride_px, len(level.sizes_px)))
+        cells = (math.ceil(side / level.stride_px) for side in (height, width))
+        rows, columns, sizes = np.indices((*cells, len(level.sizes_px)))
         centres = (np.stack([columns, rows], axis=-1) + 0.5) * level.stride_px
         anchors.append(np.concatenate([centres, np.array(level.sizes_px)[sizes]], axis=-1).reshape(-1, 4))
     return np.concatenate(anchors).astype(np.float32)

@@ -47,7 +47,7 @@ class Library:
                 if self.bundles.setdefault(bundle.manifest.id, bundle) is not bundle:
                     self.problems.append(f"{manifest.parent} is ignored: the id {bundle.manifest.id} is taken.")
         self._loaded: dict[tuple[str, str], Model] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def choices(self, modality: Modality | None = None) -> list[Bundle]:
         """The models that a user can pick, defaults first."""
@@ -59,7 +59,7 @@ class Library:
         """`ID` or `ID:VARIANT`."""
         model_id, _, variant = name.partition(":")
         bundle = self.bundles.get(model_id)
-        if bundle is None or bundle.manifest.task is Task.GATE:
+        if bundle is None or bundle.manifest.modality is None:
             known = ", ".join(each.manifest.id for each in self.choices())
             raise UsageError(" ".join([f"There is no model {model_id!r}. There are: {known}.", *self.problems]))
         if variant and variant not in bundle.manifest.variants:
@@ -78,9 +78,21 @@ class Library:
                 return self._load(bundle)
         raise ModelError(" ".join(["The gate model is not installed.", *self.problems]))
 
+    def second_look(self, manifest: Manifest, variant: str) -> Model | None:
+        """The model that a detector's manifest names, in the same variant if it has that."""
+        if manifest.second_look is None:
+            return None
+        bundle = self.bundles.get(manifest.second_look)
+        if bundle is None or bundle.manifest.task is not Task.LOOK_AGAIN:
+            missing = f"{manifest.id} needs the second look {manifest.second_look}, which is not installed."
+            raise ModelError(" ".join([missing, *self.problems]))
+        return self._load(bundle, variant if variant in bundle.manifest.variants else "")
+
     def _load(self, bundle: Bundle, variant: str = "") -> Model:
         key = bundle.manifest.id, variant or bundle.manifest.default_variant
         with self._lock:
             if key not in self._loaded:
-                self._loaded[key] = Model(bundle.folder, bundle.manifest, key[1])
+                self._loaded[key] = Model(
+                    bundle.folder, bundle.manifest, key[1], self.second_look(bundle.manifest, key[1])
+                )
             return self._loaded[key]

@@ -15,8 +15,11 @@ Name = Annotated[str, StringConstraints(pattern=NAME)]
 
 class Task(StrEnum):
     GRADE = "grade"
+    CLASSIFY = "classify"
+    TREE = "tree"
     DETECT = "detect"
     SEGMENT = "segment"
+    LOOK_AGAIN = "look_again"
     GATE = "gate"
 
 
@@ -55,7 +58,7 @@ class Manifest(_Part):
     title: str
     task: Task
     modality: Modality | None
-    """None for the gate, which sees every image."""
+    """None for a model that cannot be picked: the gate, or a second look."""
     default: bool = False
     labels: tuple[str, ...]
     pipeline: Pipeline
@@ -67,6 +70,8 @@ class Manifest(_Part):
     thresholds: dict[str, float] = {}
     calibration: tuple[tuple[float, float], ...] = ()
     """A slope and an intercept for each logit of a grader."""
+    second_look: Name | None = None
+    """The id of the model that looks again at the gallbladder that a detector has found."""
     variants: dict[Name, Variant]
     default_variant: str
     runtime: str
@@ -80,6 +85,7 @@ class Manifest(_Part):
         modality, outputs, thresholds = NEEDS[self.task]
         if self.modality != modality:
             raise ValueError(f"the task {self.task} is for the modality {modality}, not {self.modality}")
+        thresholds = thresholds | {"worth_a_look"} if self.second_look else thresholds
         if missing := sorted((outputs - self.outputs.keys()) | (thresholds - self.thresholds.keys())):
             raise ValueError(f"the task {self.task} needs these outputs or thresholds: {', '.join(missing)}")
         return self
@@ -87,7 +93,10 @@ class Manifest(_Part):
 
 NEEDS: dict[Task, tuple[Modality | None, set[str], set[str]]] = {
     Task.GRADE: (Modality.FUNDUS, {"at_least"}, {"referable"}),
+    Task.CLASSIFY: (Modality.FUNDUS, {"grades"}, set()),
+    Task.TREE: (Modality.FUNDUS, {"nodes"}, set()),
     Task.DETECT: (Modality.CT, {"scores", "offsets"}, {"organ", "gallbladder", "stone"}),
     Task.SEGMENT: (Modality.ULTRASOUND, {"lumen"}, {"lumen", "found"}),
+    Task.LOOK_AGAIN: (None, {"parts"}, set()),
     Task.GATE: (None, {"kinds"}, {"recognised", "possible"}),
 }

@@ -45,8 +45,8 @@ class Run:
 class Model:
     """Safe to call from many threads: each call borrows an interpreter, and there is at most one a core."""
 
-    def __init__(self, folder: Path, manifest: Manifest, variant: str) -> None:
-        self.manifest, self.variant = manifest, variant
+    def __init__(self, folder: Path, manifest: Manifest, variant: str, second_look: "Model | None" = None) -> None:
+        self.manifest, self.variant, self.second_look = manifest, variant, second_look
         self.path = folder / manifest.variants[variant].file
         try:
             self._content = self.path.read_bytes()

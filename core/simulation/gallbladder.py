@@ -1,6 +1,6 @@
 """Simulated gallbladders, painted into real ultrasound frames with the frame's own speckle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.random import Generator
 from ..geometry import Box, fill
 from ..steps.surround import disc
 from ..terms import Array
-from .camera import blurred, smooth_noise, to_bytes
+from .camera import blurred, smooth_noise, to_bytes, warp
+
+DEPTH_MM = 160
 
 
 def pear(random: Generator) -> Array:
@@ -24,18 +26,47 @@ def pear(random: Generator) -> Array:
 
 
 def place(random: Generator, sector: Array, shapes: Sequence[Array] = ()) -> Array | None:
-    """A lumen mask that lies almost wholly in the sector, from contracted to distended. None if none fits."""
+    """A lumen mask, from contracted to distended. None if none fits."""
+
+    def outline() -> Array:
+        shape = shapes[int(random.integers(len(shapes)))] if shapes and random.random() < 0.3 else pear(random)
+        length = float(np.exp(random.uniform(np.log(0.14), np.log(0.9))))
+        return np.asarray(shape * min(length, 0.42 / np.ptp(shape, axis=0).min()))
+
+    return _fitted(random, sector, outline)
+
+
+def place_distended(random: Generator, sector: Array) -> Array | None:
+    """80 to 120 mm by 35 to 50 mm, if the sector is `DEPTH_MM` deep."""
+
+    def outline() -> Array:
+        shape = pear(random)
+        return np.asarray(shape / np.ptp(shape, axis=0) * random.uniform((80, 35), (120, 50)) / DEPTH_MM)
+
+    return _fitted(random, sector, outline)
+
+
+def _fitted(random: Generator, sector: Array, outline: Callable[[], Array]) -> Array | None:
+    """An outline, in units of the frame's height, somewhere that it lies almost wholly in the sector."""
     height, width = sector.shape
     for _ in range(12):
-        shape = shapes[int(random.integers(len(shapes)))] if shapes and random.random() < 0.3 else pear(random)
-        length = height * float(np.exp(random.uniform(np.log(0.14), np.log(0.9))))
-        length = min(length, 0.42 * height / np.ptp(shape, axis=0).min())
-        rotation = cv2.getRotationMatrix2D((0, 0), random.uniform(0, 360), length)[:, :2]
+        rotation = cv2.getRotationMatrix2D((0, 0), random.uniform(0, 360), height)[:, :2]
         centre = width * random.uniform(0.28, 0.72), height * random.uniform(0.22, 0.5)
-        lumen = fill(shape @ rotation.T + centre, width, height)
+        lumen = fill(outline() @ rotation.T + centre, width, height)
         if not lumen[: height // 9].any() and (lumen & sector).sum() > 0.92 * lumen.sum():
             return lumen & sector
     return None
+
+
+def transplant(random: Generator, pixels: Array, sector: Array, donor: Array, lumen: Array) -> tuple[Array, Array]:
+    """Another frame's real gallbladder with the tissue next to it, at a new place and size. Also gives its mask."""
+    box, (height, width) = Box.around(lumen), sector.shape
+    assert box is not None
+    matrix = cv2.getRotationMatrix2D(box.centre, random.uniform(-25, 25), float(np.exp(random.uniform(-0.4, 0.5))))
+    matrix[:, 2] += random.uniform((0.3, 0.22), (0.7, 0.55)) * (width, height) - box.centre
+    lumen = warp(lumen, matrix, labels=True)
+    share = np.maximum(blurred(cv2.dilate(lumen, disc(int(random.integers(7, 20)) * 2 + 1)), 5), lumen)
+    return to_bytes(pixels + (warp(donor, matrix) - pixels.astype(np.float32)) * share) * sector, lumen & sector
 
 
 def vessel(random: Generator, sector: Array) -> Array:

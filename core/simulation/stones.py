@@ -75,6 +75,22 @@ def add_bowel(random: Generator, hu: Array, lumen: Array, mm_per_pixel: float) -
         _blend(random, hu, loop, random.uniform(130, 500) * texture)
 
 
+def add_folds(random: Generator, hu: Array, lumen: Array, mm_per_pixel: float) -> None:
+    """Change `hu` in place, at times: soft tissue in the lumen, as a fold of the wall or a slice that grazes it."""
+    rows, columns = np.nonzero(lumen)
+    if not len(rows) or random.random() < 0.6:
+        return
+    index, angle = random.integers(len(rows)), random.uniform(0, 2 * np.pi)
+    y, x = (np.indices(lumen.shape, np.float32) - np.reshape([rows[index], columns[index]], (2, 1, 1))) * mm_per_pixel
+    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    if random.random() < 0.5:
+        bent = across + random.uniform(-0.04, 0.04) * along**2
+        share = np.exp(-np.square(bent / random.uniform(0.7, 1.6))) * (along > 0)
+    else:
+        share = (0.5 + across / random.uniform(14, 40)).clip(0, 1) * random.uniform(0.4, 0.8)
+    hu += blurred(share * lumen, 0.8) * random.uniform(25, 80)
+
+
 def _pebble(random: Generator, shape: tuple[int, ...], centre: tuple[int, int], diameter_px: float) -> Array:
     angle = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     facets = 1 + random.uniform(0, 0.1) * np.sin(random.integers(3, 6) * angle + random.uniform(0, 7))

@@ -39,6 +39,9 @@ class Picture:
         """The part of the source that the picture covers."""
         return Box(*self.placement.to_source(np.array([0, 0, self.width, self.height])).tolist())
 
+    def placed(self, on_source: Box) -> Box:
+        return Box(*self.placement.from_source(np.array(on_source)).tolist())
+
     def showing(self, pixels: Array, **found: float) -> "Picture":
         """Other pixels in the same place."""
         return replace(self, pixels=pixels, found=found)
@@ -65,8 +68,7 @@ class RegionStep(Step):
 
     def apply(self, picture: Picture) -> Picture:
         if picture.chosen_roi is not None:
-            chosen = Box(*picture.placement.from_source(np.array(picture.chosen_roi)).tolist())
-            picture = _cropped(picture, chosen)
+            picture = cropped(picture, picture.placed(picture.chosen_roi))
         shrink = max(1, round(max(picture.width, picture.height) / self.thumbnail_px))
         width, height = max(1, picture.width // shrink), max(1, picture.height // shrink)
         # A whole factor takes OpenCV's fast path. The few rows and columns left over do not move the region.
@@ -75,10 +77,10 @@ class RegionStep(Step):
         mask = resize(region * np.uint8(255), picture.width, picture.height) >> 7 if region.any() else None
         picture = replace(picture, mask=mask, found={"share_of_picture": share})
         box = None if mask is None or picture.chosen_roi else Box.around(mask)
-        return picture if box is None else _cropped(picture, box)
+        return picture if box is None else cropped(picture, box)
 
 
-def _cropped(picture: Picture, box: Box) -> Picture:
+def cropped(picture: Picture, box: Box) -> Picture:
     rows, columns = box.window()
     return replace(
         picture,

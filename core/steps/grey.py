@@ -31,6 +31,14 @@ class Window(Step):
         return picture.showing(windowed(picture.pixels, self.low_hu, self.high_hu))
 
 
+class Equalise(Step):
+    title: ClassVar[str] = "Equalise the histogram"
+    kind: Literal["equalise"] = "equalise"
+
+    def apply(self, picture: Picture) -> Picture:
+        return picture.showing(cv2.equalizeHist(picture.pixels))
+
+
 class BlankMarkers(Step):
     """Grey echoes alone: black outside the sector, and thin white or coloured marks inside it painted over."""
 

@@ -9,15 +9,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..geometry import Box, Placement
 from ..intake.scan import Scan
 from .base import Picture, RegionStep, Step
-from .grey import BlankMarkers, Normalise, Window
+from .dim import CorrectLight, RetinaFilter
+from .graham import KeepInner, SubtractAverage
+from .grey import BlankMarkers, Equalise, Normalise, Window
 from .local_contrast import LocalContrast
-from .regions import FindBody, FindField, FindSector
+from .regions import Crop, FindBody, FindField, FindSector
 from .resize import Colour, Resize
 
-AnyStep = Annotated[
-    Window | FindField | FindBody | FindSector | BlankMarkers | Normalise | LocalContrast | Resize | Colour,
-    Field(discriminator="kind"),
-]
+_Region = Crop | FindField | FindBody | FindSector
+_Grey = Window | Equalise | BlankMarkers | Normalise
+_Fundus = LocalContrast | SubtractAverage | KeepInner | CorrectLight | RetinaFilter
+AnyStep = Annotated[_Region | _Grey | _Fundus | Resize | Colour, Field(discriminator="kind")]
 
 
 class Decode(BaseModel):

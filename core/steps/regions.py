@@ -5,9 +5,24 @@ from typing import ClassVar, Literal
 import cv2
 import numpy as np
 
+from ..geometry import Box
 from ..terms import Array
-from .base import RegionStep
+from .base import Picture, RegionStep, cropped
 from .surround import disc, hull, main_parts, without_frame
+
+
+class Crop(RegionStep):
+    """The same part of every picture, unless another has been chosen."""
+
+    title: ClassVar[str] = "Cut out the region"
+    kind: Literal["crop"] = "crop"
+    shares: tuple[float, float, float, float] = (0, 0, 1, 1)
+    """Left, top, right and bottom, as shares of the width and the height."""
+
+    def apply(self, picture: Picture) -> Picture:
+        fixed = Box(*(np.array(self.shares) * (picture.width, picture.height, picture.width, picture.height)).tolist())
+        box = picture.placed(picture.chosen_roi) if picture.chosen_roi else fixed
+        return cropped(picture.showing(picture.pixels), box)
 
 
 class FindField(RegionStep):

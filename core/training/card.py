@@ -5,7 +5,10 @@ from inspect import cleandoc
 
 from ..runtime.manifest import Figure, Manifest
 from ..settings import RESEARCH_USE
-from .recipe import Recipe, Schedule
+from .recipe import Recipe
+from .schedule import Schedule
+
+QUOTED = "As the method's source reports them, on its own data. They were not measured here."
 
 
 def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[str, int]) -> str:
@@ -13,7 +16,6 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
     for figure in sorted(manifest.figures, key=lambda figure: figure.split):
         rows.setdefault((figure.split, figure.name, figure.images), {})[figure.variant] = figure
     steps = " → ".join(step.title.lower() for step in (manifest.pipeline.decode, *manifest.pipeline.steps))
-    rounds = " + ".join(f"{steps:,}" for steps in schedule.rounds)
     lines = [
         f"# {manifest.title}",
         "",
@@ -25,8 +27,7 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
         "",
         f"Steps: {steps}. Their parameters and the thresholds are in `manifest.json`.",
         "",
-        f"Made by `triscope train {recipe.name}`: {rounds} steps of {schedule.batch} images, "
-        f"AdamW at {schedule.rate:g} with a cosine decay, averaged weights, seed {schedule.seed}.",
+        f"Made by `triscope train {recipe.name}`: {schedule}.",
         "",
         "## Measured",
         "",
@@ -36,11 +37,12 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
         f"| Split | Figure | Images | {' | '.join(manifest.variants)} |",
         "|---" * (3 + len(manifest.variants)) + "|",
         *(
-            f"| {' | '.join(key)} | {' | '.join(_cell(row[name]) for name in manifest.variants)} |"
+            f"| {' | '.join(key)} | {' | '.join(_cell(row.get(name)) for name in manifest.variants)} |"
             for key, row in rows.items()
             if any(figure.n for figure in row.values())
         ),
         "",
+        *(["## Quoted", "", QUOTED, "", *(f"- {each}" for each in recipe.quoted), ""] if recipe.quoted else []),
         "## Files",
         "",
         "| Variant | Size | SHA-256 |",
@@ -60,7 +62,9 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
     return "\n".join(lines) + "\n"
 
 
-def _cell(figure: Figure) -> str:
+def _cell(figure: Figure | None) -> str:
+    if figure is None:
+        return "not measured"
     if figure.value is None:
         return f"undefined, n = {figure.n}"
     interval = "" if figure.low is None else f" [{figure.low:.3f}, {figure.high:.3f}]"

@@ -19,6 +19,6 @@ CREDITS = {
 }
 
 
-def credited(names: Iterable[str]) -> tuple[Source, ...]:
-    named = sorted({name.lower() or "unnamed" for name in names})
-    return tuple(Source(name=name, credit=CREDITS.get(name, "Supplied with the labels.")) for name in (*named, WEIGHTS))
+def credited(names: Iterable[str], *, pretrained: bool) -> tuple[Source, ...]:
+    named = sorted({name.lower() or "unnamed" for name in names}) + [WEIGHTS] * pretrained
+    return tuple(Source(name=name, credit=CREDITS.get(name, "Supplied with the labels.")) for name in named)

@@ -14,12 +14,12 @@ from ai_edge_litert.tools import flatbuffer_utils
 from ..runtime.model import INPUT
 from ..terms import Array
 
-VARIANTS = ("int8", "float16")
 
-
-def export(network: keras.Model, outputs: Sequence[str], examples: Sequence[Array]) -> dict[str, bytes]:
+def export(
+    network: keras.Model, outputs: Sequence[str], examples: Sequence[Array], variants: Sequence[str]
+) -> dict[str, bytes]:
     """Each variant's bytes. `examples` are model inputs, from which int8 takes its ranges."""
-    shape = (1, *network.input_shape[1:])
+    shape = (1, *np.atleast_3d(examples[0]).shape)
 
     def serve(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         results = network(pixels)
@@ -38,7 +38,7 @@ def export(network: keras.Model, outputs: Sequence[str], examples: Sequence[Arra
         archive.track(network)
         archive.add_endpoint("serving_default", serve, [tf.TensorSpec(shape, tf.float32, name=INPUT)])
         archive.write_out(folder)
-        for variant in VARIANTS:
+        for variant in variants:
             converter = tf.lite.TFLiteConverter.from_saved_model(folder)
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
             if variant == "int8":

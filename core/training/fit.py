@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,54 +11,79 @@ import numpy as np
 import tensorflow as tf
 
 from ..errors import TriscopeError
-from ..terms import Array
+from . import HAS_BFLOAT16
 from .layers import Tensor
-from .recipe import Recipe, Schedule
+from .recipe import Example, Recipe
+from .schedule import OPTIMISERS, Schedule
 
 CHECKPOINT_EVERY = 100
 
 
 def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[[int, float], None]) -> None:
     """Train up to the schedule's last step, going on from the checkpoint if there is one."""
-    model = build(recipe, schedule.seed, "mixed_bfloat16" if _has_bfloat16() else "float32")
-    optimizer = keras.optimizers.AdamW(schedule.rate, weight_decay=0.01, beta_2=0.99, global_clipnorm=2.0)
-    optimizer.build(model.trainable_variables)
-    averages = [tf.Variable(variable.value, trainable=False) for variable in model.variables]
-    state = {"weights": model.variables, "optimizer": optimizer.variables, "average": averages}
-    run = [recipe.name, recipe.data.sha256, schedule.batch, schedule.rate, schedule.seed, *schedule.rounds]
+    model = build(recipe, schedule.seed, "mixed_bfloat16" if HAS_BFLOAT16 else "float32")
+    optimizers = [OPTIMISERS[name](schedule.rate, global_clipnorm=2.0) for name in schedule.optimisers]
+    for optimizer in optimizers:
+        optimizer.build(model.trainable_variables)
+    weights = _weights(model)
+    kept = [tf.Variable(variable.value, trainable=False) for variable in weights]
+    least_loss, stale = tf.Variable(math.inf), tf.Variable(0)
+    state = {
+        "weights": model.variables,
+        "optimizer": [variable for optimizer in optimizers for variable in optimizer.variables],
+        "average": kept,
+        "stopping": [least_loss, stale] * bool(schedule.patience),
+    }
+    run = [recipe.name, recipe.data.sha256, schedule.batch, schedule.rate, schedule.seed]
+    run += [*(name for name in schedule.optimisers if name != "AdamW"), *schedule.rounds]
     done = _restore(checkpoint, state, run) if checkpoint.exists() else 0
     if done == schedule.steps:
         return
 
+    def keep(share: Tensor) -> None:
+        for average, variable in zip(kept, weights, strict=True):
+            average.assign_add((variable.value - average) * share)
+
     @tf.function  # type: ignore[untyped-decorator]
-    def learn(pixels: Tensor, targets: dict[str, Tensor], momentum: Tensor) -> Tensor:
+    def learn(which: int, pixels: Tensor, targets: dict[str, Tensor], share: Tensor) -> Tensor:
         with tf.GradientTape() as tape:
-            loss = recipe.loss(model(tf.cast(pixels, tf.float32)), targets)
-        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
-        for average, variable in zip(averages, model.variables, strict=True):
-            average.assign_add((variable.value - average) * (1 - momentum))
+            loss = recipe.loss(model(tf.cast(pixels, tf.float32), training=True), targets)
+        optimizers[which].apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        keep(share)
         return loss
 
-    def batch(step: int) -> tuple[Array, dict[str, Array]]:
+    def has_stalled(patience: int) -> bool:
+        batches = (_stacked([example]) for example in recipe.held_out())
+        loss = np.mean([recipe.loss(model(pixels.astype(np.float32)), targets) for pixels, targets in batches])
+        stale.assign(0 if loss < least_loss else stale + 1)
+        if stale == 0:
+            least_loss.assign(loss)
+            keep(1.0)
+        return bool(stale >= patience)
+
+    def batch(step: int) -> Example:
         random = np.random.default_rng([schedule.seed, step])
         sample = recipe.sample if step < schedule.rounds[0] else recipe.later_sample
-        pixels, targets = zip(*(sample(random) for _ in range(schedule.batch)), strict=True)
-        stacked = {name: np.stack([each[name] for each in targets]).astype(np.float32) for name in targets[0]}
-        return np.stack([np.atleast_3d(each) for each in pixels]), stacked
+        return _stacked(sample(random) for _ in range(schedule.batch))
 
     with ThreadPoolExecutor(1) as loader:
         coming = loader.submit(batch, done)
         for step in range(done, schedule.steps):
             pixels, targets = coming.result()
             coming = loader.submit(batch, step + 1)
-            optimizer.learning_rate.assign(schedule.rate_at(step))
-            # The shipped weights are an average over about the last tenth of the steps so far.
-            loss = float(learn(pixels, targets, tf.constant(step / (step + 10.0))))
+            which = min(schedule.round_at(step)[0], len(optimizers) - 1)
+            optimizers[which].learning_rate.assign(schedule.rate_at(step))
+            # Without early stopping, the shipped weights are an average over about the last tenth of the steps.
+            loss = float(learn(which, pixels, targets, tf.constant(0.0 if schedule.patience else 10 / (step + 10))))
             if not math.isfinite(loss):
                 raise TriscopeError(f"Training diverged at step {step + 1}.")
-            if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == schedule.steps:
-                _save(checkpoint, state, run, step + 1)
-            on_step(step + 1, loss)
+            done = step + 1
+            if done % CHECKPOINT_EVERY == 0 or done == schedule.steps:
+                done = schedule.steps if schedule.patience and has_stalled(schedule.patience) else done
+                _save(checkpoint, state, run, done)
+            on_step(done, loss)
+            if done == schedule.steps:
+                return
 
 
 def build(recipe: Recipe, seed: int, precision: str) -> keras.Model:
@@ -71,18 +96,23 @@ def build(recipe: Recipe, seed: int, precision: str) -> keras.Model:
 
 
 def trained(recipe: Recipe, checkpoint: Path) -> keras.Model:
-    """The network in float32, with the checkpoint's averaged weights."""
+    """The network in float32, with the weights that the checkpoint keeps for shipping."""
     model = build(recipe, 0, "float32")
     with np.load(checkpoint) as saved:
-        for index, variable in enumerate(model.variables):
+        for index, variable in enumerate(_weights(model)):
             variable.assign(saved[f"average_{index}"])
     return model
 
 
-def _has_bfloat16() -> bool:
-    """Without these instructions bfloat16 is far slower than float32."""
-    cpu = Path("/proc/cpuinfo")
-    return cpu.exists() and "avx512_bf16" in cpu.read_text()
+def _weights(model: keras.Model) -> list[Tensor]:
+    """Without the seeds of dropout."""
+    return [variable for variable in model.variables if variable.dtype == "float32"]
+
+
+def _stacked(examples: Iterable[Example]) -> Example:
+    pixels, targets = zip(*examples, strict=True)
+    stacked = {name: np.stack([each[name] for each in targets]).astype(np.float32) for name in targets[0]}
+    return np.stack([np.atleast_3d(each) for each in pixels]), stacked
 
 
 def _save(checkpoint: Path, state: dict[str, list[Tensor]], run: list[object], step: int) -> None:

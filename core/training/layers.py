@@ -12,6 +12,7 @@ from ..terms import Array
 Tensor = Any
 # New layers learn this many times faster than pretrained ones.
 NEW_LAYER_PACE = 4.0
+CENTRE, SPREAD = 128.0, 64.0
 
 
 class Conv(keras.layers.Layer):  # type: ignore[misc]
@@ -64,6 +65,19 @@ class Conv(keras.layers.Layer):  # type: ignore[misc]
         # Unlike a plain sum, this fuses with the convolution and has a fast gradient.
         outputs = tf.nn.bias_add(outputs, self.bias)
         return ops.relu6(outputs) if self.relu else outputs
+
+
+def plain(network: keras.Model) -> keras.Model:
+    """With every gain folded into its kernel, which is the scale that published learning rates are meant for."""
+    for layer in network.layers:
+        if isinstance(layer, Conv):
+            layer.kernel.assign(layer.kernel * (layer.gain[:, None] if layer.depthwise else layer.gain))
+            layer.gain.assign(ops.ones_like(layer.gain))
+    return network
+
+
+def centred(pixels: Tensor) -> Tensor:
+    return keras.layers.Rescaling(1 / SPREAD, -CENTRE / SPREAD)(pixels)
 
 
 def separable(features: Tensor, filters: int, stride: int = 1, **options: Any) -> Tensor:

@@ -1,8 +1,6 @@
 """What a recipe must say for `train` to make a model of it."""
 
-import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import keras
@@ -17,29 +15,10 @@ from ..steps.base import Picture
 from ..steps.pipeline import Pipeline
 from ..terms import Array
 from .layers import Tensor
+from .schedule import Schedule
 
-
-@dataclass(frozen=True)
-class Schedule:
-    rounds: tuple[int, ...]
-    """The steps of each round. The rate rises and falls once a round, so a finished run can be given another."""
-    batch: int
-    rate: float
-    seed: int = 0
-
-    @property
-    def steps(self) -> int:
-        return sum(self.rounds)
-
-    def rate_at(self, step: int) -> float:
-        """A short warm-up, then a cosine. Each round peaks at half the rate of the one before."""
-        rate = self.rate
-        for steps in self.rounds:
-            if step < steps:
-                break
-            step, rate = step - steps, rate / 2
-        warm = min(1.0, (step + 1) / min(150, steps / 5))
-        return rate * warm * (0.02 + 0.49 * (1 + math.cos(math.pi * step / steps)))
+Example = tuple[Array, dict[str, Array]]
+"""A model's input, with its targets."""
 
 
 class Recipe(ABC):
@@ -56,6 +35,12 @@ class Recipe(ABC):
     method: ClassVar[str]
     """For the card: how the model is made and measured."""
     limits: ClassVar[tuple[str, ...]]
+    quoted: ClassVar[tuple[str, ...]] = ()
+    """What the method's source reports."""
+    default: ClassVar[bool] = True
+    """Whether it ships as a default, with a float16 variant beside int8."""
+    pretrained: ClassVar[bool] = True
+    second_look: ClassVar[str | None] = None
 
     def __init__(self, data: LabelledSet) -> None:
         self.data = data
@@ -65,12 +50,20 @@ class Recipe(ABC):
         """From float pixels, 0 to 255, to named outputs."""
 
     @abstractmethod
-    def sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
-        """One augmented training example, after the pipeline, with its targets."""
+    def sample(self, random: Generator) -> Example:
+        """One augmented training example, after the pipeline."""
 
-    def later_sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
+    def later_sample(self, random: Generator) -> Example:
         """An example for the rounds after the first, which may dwell on what is hard."""
         return self.sample(random)
+
+    def ranges(self, random: Generator, count: int) -> list[Array]:
+        """Whole inputs, from which int8 takes its ranges."""
+        return [self.sample(random)[0] for _ in range(count)]
+
+    def held_out(self) -> list[Example]:
+        """Validation examples, for a schedule that stops early."""
+        raise NotImplementedError
 
     @abstractmethod
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor: ...

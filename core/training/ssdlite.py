@@ -1,6 +1,6 @@
-"""SSDLite: separable prediction layers on a feature pyramid, how boxes are given to anchors, and the loss."""
+"""A single-shot detector's prediction layers, how boxes are given to anchors, and the loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
@@ -9,17 +9,19 @@ import tensorflow as tf
 from ..geometry import Box
 from ..runtime.anchors import AnchorLevel, encode_boxes
 from ..terms import Array
-from .layers import Tensor, as_output, separable
+from .layers import Tensor, as_output
 
 POSITIVE_FIT, IGNORED_FIT = 0.7, 0.4
 
 
-def predictions(maps: Sequence[Tensor], levels: Sequence[AnchorLevel], classes: int) -> dict[str, Tensor]:
+def predictions(
+    maps: Sequence[Tensor], levels: Sequence[AnchorLevel], classes: int, layer: Callable[..., Tensor]
+) -> dict[str, Tensor]:
     """`scores` (logits) and `offsets` for every anchor."""
 
     def head(width: int, start_bias: float) -> Tensor:
         parts = [
-            separable(features, len(level.sizes_px) * width, relu=False, start_gain=0.1, start_bias=start_bias)
+            layer(features, len(level.sizes_px) * width, start_gain=0.1, start_bias=start_bias)
             for features, level in zip(maps, levels, strict=True)
         ]
         rows = [keras.layers.Reshape((int(np.prod(part.shape[1:])) // width, width))(part) for part in parts]

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +12,7 @@ import keras
 import numpy as np
 
 from ..evaluation.metrics import Scorer, mean
-from ..runtime.library import MANIFEST
+from ..runtime.library import MANIFEST, Library
 from ..runtime.manifest import NEEDS, Figure, Manifest, Variant
 from ..runtime.model import Model, sigmoid
 from ..terms import Array
@@ -20,13 +20,25 @@ from .card import card
 from .credits import credited
 from .export import export
 from .fit import fit, trained
-from .recipe import Recipe, Schedule
+from .recipe import Recipe
 from .recipes.ct import CtDetector
+from .recipes.ct_published import MobileNetV1Lite, MobileNetV2Lite, Ssd300, Ssd512, YoloV2
+from .recipes.ct_second_look import SecondLook
 from .recipes.fundus import FundusGrader
+from .recipes.fundus_published import InceptionTree, PublishedMobileNet
 from .recipes.gate import Gate
 from .recipes.ultrasound import UltrasoundSegmenter
+from .recipes.ultrasound_published import PublishedUNet
+from .schedule import Schedule
 
-RECIPES: dict[str, type[Recipe]] = {each.name: each for each in (FundusGrader, CtDetector, UltrasoundSegmenter, Gate)}
+RECIPES: dict[str, type[Recipe]] = {
+    each.name: each
+    for each in (
+        *(FundusGrader, PublishedMobileNet, InceptionTree),
+        *(CtDetector, SecondLook, MobileNetV2Lite, MobileNetV1Lite, Ssd300, Ssd512, YoloV2),
+        *(UltrasoundSegmenter, PublishedUNet, Gate),
+    )
+}
 RANGE_EXAMPLES, AGREEMENT_EXAMPLES = 96, 24
 INT8_MAY_LOSE = 0.01
 
@@ -39,7 +51,7 @@ class Job:
     folder: Path
     """The bundle to write. Its name is the model's id."""
     splits: tuple[str, ...] = ("val",)
-    default: bool = False
+    ship: bool = False
 
 
 def train(job: Job, on_step: Callable[[int, float], None]) -> Manifest:
@@ -48,8 +60,12 @@ def train(job: Job, on_step: Callable[[int, float], None]) -> Manifest:
     network = trained(recipe, job.checkpoint)
     random = np.random.default_rng(job.schedule.seed)
     count = min(RANGE_EXAMPLES, job.schedule.steps * job.schedule.batch)
-    files = export(network, recipe.outputs, [recipe.sample(random)[0] for _ in range(count)])
+    variants = ("int8", "float16") if recipe.default else ("int8",)
+    return bundled(job, network, export(network, recipe.outputs, recipe.ranges(random, count), variants))
 
+
+def bundled(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest:
+    recipe = job.recipe
     job.folder.parent.mkdir(parents=True, exist_ok=True)
     # The library passes over names that start with a dot, so it never sees half a bundle.
     with tempfile.TemporaryDirectory(prefix=".", dir=job.folder.parent) as scratch:
@@ -70,43 +86,63 @@ def train(job: Job, on_step: Callable[[int, float], None]) -> Manifest:
 
 def _described(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest:
     recipe = job.recipe
+    example = np.atleast_3d(recipe.pipeline.prepare(recipe.data.split("val")[0].scan()).picture.pixels)
+    outputs = network(example[None].astype(np.float32))
     return Manifest(
         id=job.folder.name,
         title=recipe.title,
         task=recipe.task,
         modality=NEEDS[recipe.task][0],
-        default=job.default,
+        default=job.ship and recipe.default,
         labels=recipe.labels,
         pipeline=recipe.pipeline,
-        input_shape=network.input_shape[1:],
-        outputs={name: network.output[name].shape[1:] for name in recipe.outputs},
+        input_shape=example.shape,
+        outputs={name: tuple(outputs[name].shape[1:]) for name in recipe.outputs},
         anchors=recipe.levels,
         thresholds=recipe.thresholds,
+        second_look=recipe.second_look,
         variants={
             name: Variant(file=f"{name}.tflite", sha256=hashlib.sha256(content).hexdigest())
             for name, content in files.items()
         },
         default_variant="int8",
         runtime=f"ai-edge-litert {version('ai-edge-litert')}, XNNPACK",
-        sources=credited(recipe.sources()),
+        sources=credited(recipe.sources(), pretrained=recipe.pretrained),
     )
 
 
 def _measured(job: Job, network: keras.Model, folder: Path, manifest: Manifest) -> Manifest:
     recipe = job.recipe
-    manifest = manifest.model_copy(update=recipe.tune(Model(folder, manifest, "int8")))
+    library = Library()
+
+    def load(variant: str) -> Model:
+        return Model(folder, manifest, variant, library.second_look(manifest, variant))
+
+    manifest = manifest.model_copy(update=recipe.tune(load("int8")))
     rows = recipe.data.split("val")
     examples = [
         recipe.pipeline.prepare(row.scan()).picture.pixels for row in rows[:: -(-len(rows) // AGREEMENT_EXAMPLES)]
     ]
     figures, headline = [], {}
     for variant in manifest.variants:
-        model = Model(folder, manifest, variant)
+        model = load(variant)
         measured = {split: recipe.measure(model, split) for split in job.splits if recipe.data.split(split)}
         headline[variant] = measured["val"][0].value or 0
         figures += [*(figure for each in measured.values() for figure in each), _agreement(model, network, examples)]
-    default = "int8" if headline["int8"] >= headline["float16"] - INT8_MAY_LOSE else "float16"
+    figures += _left_out(job, library)
+    default = "float16" if headline.get("float16", -np.inf) > headline["int8"] + INT8_MAY_LOSE else "int8"
     return manifest.model_copy(update={"figures": tuple(figures), "default_variant": default})
+
+
+def _left_out(job: Job, library: Library) -> Iterator[Figure]:
+    """The first test figure of each run of the same recipe with `--leave-out`. It was measured on that run's files."""
+    prefix = f"{job.recipe.name}-without-"
+    for name, bundle in library.bundles.items():
+        tested = [figure for figure in bundle.manifest.figures if figure.split == "test"]
+        for figure in tested if name.startswith(prefix) and not job.folder.name.startswith(prefix) else ():
+            if figure.name == tested[0].name:
+                named = f"{figure.name} on {name.removeprefix(prefix)}, for the same recipe trained without it"
+                yield figure.model_copy(update={"name": named, "split": "unseen source"})
 
 
 def _agreement(model: Model, network: keras.Model, examples: Sequence[Array]) -> Figure:

@@ -45,9 +45,12 @@ def assess(
     return max(frames, key=lambda each: each.area_px or 0), timings
 
 
+def lumen_chances(run: Run) -> Array:
+    return sigmoid(resize(run.outputs["lumen"][..., 0], run.prepared.picture.width, run.prepared.picture.height))
+
+
 def likeliest_lumen(run: Run, threshold: float) -> Lumen | None:
-    picture = run.prepared.picture
-    chance = sigmoid(resize(run.outputs["lumen"][..., 0], picture.width, picture.height))
+    picture, chance = run.prepared.picture, lumen_chances(run)
     count, parts = cv2.connectedComponents((chance >= threshold).astype(np.uint8), connectivity=4)
     sector = np.ones(chance.shape, bool) if picture.mask is None else picture.mask > 0
 

@@ -54,5 +54,5 @@ def show_visit(cases: Sequence[Case], day: date) -> None:
 def _describe(result: EyeResult, *, absent: bool) -> str:
     if not result.photographs:
         return "Absent" if absent else "No photograph"
-    grade = "Cannot be graded" if result.grade is None else f"Grade {result.grade}: {GRADES[result.grade].lower()}"
+    grade = "No grade" if result.grade is None else f"Grade {result.grade}: {GRADES[result.grade].lower()}"
     return f"{grade} ({result.photographs - result.ungradable} of {result.photographs} photographs graded)"

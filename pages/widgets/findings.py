@@ -1,7 +1,7 @@
 """A result in words and figures, the same wherever it is shown."""
 
 from core.ct.findings import CtFindings, Label, Stone
-from core.fundus.findings import GRADES, FundusFindings
+from core.fundus.findings import GRADES, FundusFindings, Node
 from core.result import Result
 from core.ultrasound.findings import UltrasoundFindings
 
@@ -13,6 +13,7 @@ def show_result(result: Result) -> None:
     findings = result.findings
     assert findings is not None
     positive = getattr(findings, "referable", None) or getattr(findings, "stones", None)
+    positive = positive or getattr(findings, "healthy", None) is False
     if findings.reason:
         text.notice("warning", findings.reason, f"Not assessed. {result.summary}")
     else:
@@ -23,6 +24,8 @@ def show_result(result: Result) -> None:
             str(result.summary),
         )
         match findings:
+            case FundusFindings() if findings.path:
+                text.table(map(_node, findings.path), ("Path through the tree", "Answer"))
             case FundusFindings():
                 _grades(findings)
             case CtFindings() if findings.stones:
@@ -42,7 +45,8 @@ def show_provenance(result: Result) -> None:
     """Which file gave the answer, how long each stage took, and what was left out."""
     assert result.model is not None
     timings = ", ".join(f"{name.replace('_', ' ')} {ms:,.1f}" for name, ms in result.timings_ms.items())
-    text.aside(f"Model {result.model.id}:{result.model.variant}, SHA-256 {result.model.sha256}\nTime in ms: {timings}")
+    second_look = f"\nSecond look {result.model.second_look}" * bool(result.model.second_look)
+    text.aside(f"Model {result.model}{second_look}\nTime in ms: {timings}")
     if result.set_aside:
         lines = [f"{each.file}: {each.reason}" for each in result.set_aside]
         text.aside(
@@ -55,8 +59,12 @@ def _grades(findings: FundusFindings) -> None:
     rows = [(f"{grade} {GRADES[grade]}", chance, f"{chance:.0%}") for grade, chance in enumerate(chances)]
     referable = findings.referable_probability or 0.0
     text.table([*rows, ("Referable (2 to 4)", referable, f"{referable:.0%}")])
-    if findings.referable and referable < 0.5:
+    if findings.referable and referable < 0.5 and chances[findings.grade or 0] < max(chances):
         text.aside("Referral starts below 50%, so that few eyes with disease are missed.")
+
+
+def _node(node: Node) -> tuple[str, str]:
+    return f"Normal, or {GRADES[node.against_grade].lower()}?", "Normal" if node.normal else "Not normal"
 
 
 def _stone(stone: Stone) -> tuple[str, ...]:

@@ -1,11 +1,14 @@
 """Each step as a picture with its parameters, ending with exactly the pixels that the model gets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, dropwhile
 
 import cv2
 import streamlit as st
 
 from core.geometry import resize
+from core.steps.base import RegionStep
 from core.steps.grey import Window
 from core.steps.pipeline import Prepared, Stage
 
@@ -21,8 +24,16 @@ class Card:
     details: str
 
 
-def cards(prepared: Prepared) -> list[Card]:
-    return [_card(number, stage, last=stage is prepared.stages[-1]) for number, stage in enumerate(prepared.stages, 1)]
+def shown_stages(passes: Sequence[Prepared]) -> list[Stage]:
+    """A second look is shown from its own region on: the steps before that are the detector's again."""
+    first, *later = passes
+    own = (dropwhile(lambda stage: not isinstance(stage.step, RegionStep), each.stages) for each in later)
+    return [*first.stages, *chain(*own)]
+
+
+def cards(passes: Sequence[Prepared]) -> list[Card]:
+    readers = {id(each.stages[-1]): name for each, name in zip(passes, ("model", "second look"), strict=False)}
+    return [_card(number, stage, readers.get(id(stage))) for number, stage in enumerate(shown_stages(passes), 1)]
 
 
 def show_steps(shown: list[Card]) -> None:
@@ -33,10 +44,10 @@ def show_steps(shown: list[Card]) -> None:
             text.aside(card.details)
 
 
-def _card(number: int, stage: Stage, *, last: bool) -> Card:
+def _card(number: int, stage: Stage, reader: str | None) -> Card:
     picture = stage.picture
     pixels = Window(keep_colour=True).apply(picture).pixels
-    if not last:
+    if not reader:
         zoom = min(1, THUMBNAIL_PX / max(picture.width, picture.height))
         pixels = resize(pixels, max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom)))
     _, png = cv2.imencode(".png", pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
@@ -45,4 +56,6 @@ def _card(number: int, stage: Stage, *, last: bool) -> Card:
         f"{picture.width} × {picture.height} px",
         *(f"{name.replace('_', ' ')}: {each}" for name, each in values.items()),
     ]
-    return Card(f"{number}. {stage.step.title}" + ": what the model gets" * last, png.tobytes(), "\n".join(lines))
+    return Card(
+        f"{number}. {stage.step.title}" + f": what the {reader} gets" * bool(reader), png.tobytes(), "\n".join(lines)
+    )

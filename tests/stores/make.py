@@ -39,7 +39,7 @@ def analysed(scan, modality, **request):
     """Past the gate, which rightly stops drawings."""
     model, request = LIBRARY.default(modality), Request(**request)
     findings, timings = ASSESS[modality](scan, model, request, lambda *_: None)
-    used = ModelUsed(id=model.manifest.id, variant=model.variant, sha256=model.sha256)
+    used = ModelUsed.of(model)
     result = Result(
         source=scan.source, status="ok", modality=modality, model=used, set_aside=scan.set_aside, timings_ms=timings
     )
@@ -97,7 +97,7 @@ def main():
         with closing(sqlite3.connect(Path(scratch, DATABASE))) as connection:
             (folder / "database.sql").write_text("\n".join(connection.iterdump()) + "\n", "utf-8")
         shutil.copytree(Path(scratch, "originals"), folder / "originals", copy_function=shutil.copyfile)
-    for bundle in LIBRARY.choices():
+    for bundle in {bundle.manifest.task: bundle for bundle in LIBRARY.bundles.values()}.values():
         manifest = bundle.manifest.model_copy(update={"figures": bundle.manifest.figures[:1]})
         (folder / f"{manifest.task}-{MANIFEST}").write_text(manifest.model_dump_json() + "\n", "utf-8")
 

@@ -28,13 +28,16 @@ from ...steps.resize import Resize
 from ...terms import Array
 from ..layers import Conv, Tensor, as_output, merged
 from ..mobilenet import mobilenet_v2
-from ..recipe import Recipe, Schedule
+from ..recipe import Example, Recipe
+from ..schedule import Schedule
 
 SIDE_PX = 512
 LESION_STRIDE = 8
 CUTS = np.arange(1, 5)
 GRAFTED_SHARE, OUTLINED_SHARE = 0.13, 0.04
 SENSITIVITY = 0.9
+# How often a grader is taken to put an eye on the wrong side of each cut.
+UNDERGRADED, OVERGRADED = np.float32([0.03, 0.03, 0.03, 0.03]), np.float32([0.03, 0.015, 0.003, 0.002])
 FIELD = Pipeline(steps=(FindField(), Resize(width_px=SIDE_PX, height_px=SIDE_PX, keep_proportions=False)))
 
 
@@ -67,21 +70,22 @@ class FundusGrader(Recipe):
         MobileNetV2 gives the chance of at least each ICDR grade, and a map of four kinds of lesion. It learns from
         graded photographs, from lesion masks where the set has them, and from simulated eyes: real lesions grafted onto
         healthy photographs from other cameras. Photographs are varied in rotation, proportions, light, colour, haze,
-        focus, noise and JPEG quality. Each chance is calibrated on `val`, and the referral threshold is the highest
-        that gives 90% sensitivity there. Photographs that fail the quality check are left out of the grading figures.
+        focus, noise and JPEG quality. The loss allows for graders' mistakes, and counts the distance between grades.
+        Each chance is calibrated on `val`, and the referral threshold is the highest that gives 90% sensitivity there.
+        Photographs that fail the quality check are left out of the grading figures.
     """
     limits = (
-        "Every camera in the figures is also in the training data. Expect less on another camera.",
+        "The cameras of `val` and `test` are also in the training data. Expect less on another camera.",
         "It grades one colour photograph of the posterior pole, not a wide-field or red-free image.",
         "It does not assess macular oedema, and other diseases or laser scars can raise the grade.",
         "The probabilities assume the training data's share of disease, which is far above that of screening.",
     )
     pipeline = Pipeline(steps=(*FIELD.steps, LocalContrast()))
-    schedule = Schedule(rounds=(4000, 2400), batch=12, rate=2e-3)
+    schedule = Schedule(rounds=(3200,), batch=12, rate=2e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 3))
-        stages = mobilenet_v2(pixels, frozen_stages=2, head=True)
+        stages = mobilenet_v2(pixels, frozen_blocks=3, head=True)
         local = merged(stages[2], Conv(48, start_gain=0.3)(stages[4]), 48)
         lesions = Conv(len(LESIONS), relu=False, start_gain=0.1, start_bias=-5)(local)
         coarse = stages[-1]
@@ -122,7 +126,7 @@ class FundusGrader(Recipe):
         weights = np.bincount(grades)[grades] ** -0.3
         return np.asarray(weights / weights.sum())
 
-    def sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
+    def sample(self, random: Generator) -> Example:
         choice = random.random() if self.outlined and self.healthy else 1
         known = np.ones(len(CUTS))
         if choice < GRAFTED_SHARE:
@@ -167,13 +171,17 @@ class FundusGrader(Recipe):
         return Photograph(pixels, host.field, grade, labels), np.array(known)
 
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor:
-        cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
-        # Smoothed, because graders disagree.
-        cuts = cross_entropy(targets["at_least"] * 0.97 + 0.015, outputs["at_least"][:, 0, 0]) * targets["known"]
+        chances, given, known = tf.sigmoid(outputs["at_least"][:, 0, 0]), targets["at_least"], targets["known"]
+        # A label that the photograph plainly contradicts then costs a bounded amount, and is not learnt by heart.
+        labelled = chances * (1 - UNDERGRADED) + (1 - chances) * OVERGRADED
+        cuts = -(given * tf.math.log(labelled) + (1 - given) * tf.math.log(1 - labelled)) * known
+        # As kappa does, this counts the square of the distance between grades.
+        distance = tf.square(tf.reduce_sum((chances - given) * known, axis=1))
         truth, logits = targets["lesions"], outputs["lesions"]
-        cells = cross_entropy(truth, logits) * tf.square(truth - tf.sigmoid(logits))
+        cells = tf.nn.sigmoid_cross_entropy_with_logits(truth, logits) * tf.square(truth - tf.sigmoid(logits))
         lesions = tf.reduce_sum(cells, axis=(1, 2, 3)) / (tf.reduce_sum(truth, axis=(1, 2, 3)) + 15)
-        return tf.reduce_mean(tf.reduce_sum(cuts * (1, 1.3, 1, 0.8), axis=1) + 2 * lesions * targets["lesions_known"])
+        grading = tf.reduce_sum(cuts * (1, 1.3, 1, 0.8), axis=1) + 0.3 * distance
+        return tf.reduce_mean(grading + 2 * lesions * targets["lesions_known"])
 
     def tune(self, model: Model) -> dict[str, Any]:
         rows = self.data.split("val")

@@ -24,7 +24,8 @@ from ...steps.surround import to_grey
 from ...terms import Array, Modality
 from ..layers import Conv, Tensor, as_output
 from ..mobilenet import mobilenet_v2
-from ..recipe import Recipe, Schedule
+from ..recipe import Example, Recipe
+from ..schedule import Schedule
 
 SIDE_PX = 160
 OTHER = "other"
@@ -64,7 +65,7 @@ class Gate(Recipe):
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 3))
-        features = Conv(256, start_gain=0.3)(mobilenet_v2(pixels, frozen_stages=3, stages=6)[-1])
+        features = Conv(256, start_gain=0.3)(mobilenet_v2(pixels, frozen_blocks=6, stages=6)[-1])
         pooled = keras.layers.GlobalAveragePooling2D(keepdims=True)(features)
         return keras.Model(pixels, {"kinds": as_output(Conv(len(KINDS), relu=False, start_gain=0.3)(pooled))})
 
@@ -76,7 +77,7 @@ class Gate(Recipe):
             by_kind["MR" if row["shows"] == "MR" else row["kind"]].append(_small(row))
         return dict(by_kind)
 
-    def sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
+    def sample(self, random: Generator) -> Example:
         kind = KINDS[random.choice(len(KINDS), p=[0.2, 0.17, 0.21, 0.42])]
         pixels = self._other(random) if kind == OTHER else _as_it_may_come(random, kind, self._pick(random, kind))
         height, width = pixels.shape[:2]

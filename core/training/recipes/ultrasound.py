@@ -20,7 +20,7 @@ from ...geometry import Box, fill, resize, trace
 from ...runtime.manifest import Figure, Task
 from ...runtime.model import Model
 from ...simulation.camera import caption, deform, degrade, tone, turn, warp
-from ...simulation.gallbladder import paint, place, vessel
+from ...simulation.gallbladder import paint, place, place_distended, transplant, vessel
 from ...steps.grey import BlankMarkers, Normalise
 from ...steps.pipeline import Pipeline
 from ...steps.regions import FindSector
@@ -29,12 +29,13 @@ from ...steps.surround import to_grey
 from ...terms import Array
 from ..layers import Conv, Tensor, as_output, merged, separable
 from ..mobilenet import mobilenet_v2
-from ..recipe import Recipe, Schedule
+from ..recipe import Example, Recipe
+from ..schedule import Schedule
 
 WIDTH_PX, HEIGHT_PX = 320, 256
 SECTOR = Pipeline(steps=(FindSector(), Resize(width_px=WIDTH_PX, height_px=HEIGHT_PX, keep_proportions=True)))
 OUTLINES = json.loads(Path(__file__).with_name("ultrasound_outlines.json").read_text())
-REAL_SHARE, SIMULATED_SHARE = 0.33, 0.3
+REAL_SHARE, TRANSPLANTED_SHARE, SIMULATED_SHARE = 0.27, 0.15, 0.25
 
 
 @dataclass(frozen=True)
@@ -72,26 +73,27 @@ class UltrasoundSegmenter(Recipe):
     title = "Gallbladder on ultrasound: U-Net with a MobileNetV2 encoder"
     task = Task.SEGMENT
     labels = ("lumen",)
-    outputs = ("lumen", "features")
+    outputs: ClassVar[tuple[str, ...]] = ("lumen", "features")
     thresholds: ClassVar = {"lumen": 0.5, "found": 0.7}
     method = """
         A U-Net outlines the gallbladder's lumen, without the wall. Where the set has no masks, it learns from
-        model-labelled outlines that are kept with the recipe, and from simulated gallbladders painted into real
-        frames: contracted to distended, with a wall, enhancement behind, sludge, and stones with shadows. The public
+        model-labelled outlines that are kept with the recipe, from those gallbladders moved into other frames, and
+        from simulated ones painted into real frames: contracted to distended, with a wall, enhancement behind, sludge,
+        and stones with shadows. The public
         set's `val` figures are against those model-labelled outlines. Its `test` figures are against its authors'
         masks, which follow the wall and so are a little larger than the lumen.
     """
-    limits = (
+    limits: ClassVar[tuple[str, ...]] = (
         "The public test frames are few, and come from healthy people on one scanner.",
         "Distended, inflamed and stone-bearing gallbladders were only simulated.",
         "A cyst, a vessel or the urinary bladder can be taken for the gallbladder. Check the outline.",
     )
     pipeline = Pipeline(steps=(*SECTOR.steps, BlankMarkers(), Normalise()))
-    schedule = Schedule(rounds=(2200,), batch=16, rate=2e-3)
+    schedule = Schedule(rounds=(2200, 1000), batch=16, rate=2e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((HEIGHT_PX, WIDTH_PX, 1))
-        stages = mobilenet_v2(pixels, frozen_stages=2, stages=6)
+        stages = mobilenet_v2(pixels, frozen_blocks=3, stages=6)
         features = separable(Conv(96, start_gain=0.3)(stages[5]), 96)
         for skip, filters in ((stages[4], 64), (stages[2], 32), (stages[1], 16), (stages[0], 8)):
             features = Conv(filters)(merged(skip, features, features.shape[-1]))
@@ -120,7 +122,12 @@ class UltrasoundSegmenter(Recipe):
         outlines = [trace(cv2.medianBlur(mask.astype(np.uint8), 7)) for mask in masks if mask.sum() > 500]
         return [(each - each.mean(axis=0)) / np.ptp(each, axis=0).max() for each in outlines]
 
-    def sample(self, random: Generator) -> tuple[Array, dict[str, Array]]:
+    def sample(self, random: Generator) -> Example:
+        pixels, lumen = self.varied(random)
+        return pixels, {"lumen": resize(lumen.astype(np.float32), WIDTH_PX // 2, HEIGHT_PX // 2)}
+
+    def varied(self, random: Generator) -> tuple[Array, Array]:
+        """A model's input, and its lumen."""
         choice = random.random()
         frames = self.frames[0 if choice < REAL_SHARE else 1]
         frame = frames[random.integers(len(frames))]
@@ -133,8 +140,12 @@ class UltrasoundSegmenter(Recipe):
 
         if not box and random.random() < 0.1 and (tube := vessel(random, sector)).any():
             pixels = paint(random, pixels, sector, tube)
-        if choice > 1 - SIMULATED_SHARE and (placed := place(random, sector, self.shapes)) is not None:
-            pixels, lumen = paint(random, pixels, sector, placed), placed
+        if choice > 1 - SIMULATED_SHARE:
+            placed = place_distended(random, sector) if random.random() < 0.35 else place(random, sector, self.shapes)
+            pixels, lumen = (pixels, lumen) if placed is None else (paint(random, pixels, sector, placed), placed)
+        elif choice > 1 - SIMULATED_SHARE - TRANSPLANTED_SHARE:
+            donor = self.frames[0][random.integers(len(self.frames[0]))]
+            pixels, lumen = transplant(random, pixels, sector, donor.pixels, donor.lumen)
 
         matrix = turn(random, WIDTH_PX, HEIGHT_PX, degrees=12, zoom=(0.95, 1.1), stretch=0.1)
         if random.random() < 0.35:
@@ -147,8 +158,7 @@ class UltrasoundSegmenter(Recipe):
         if random.random() < 0.2:
             pixels = caption(random, pixels, count=4, anywhere=True)
         picture = self.prepare(degrade(random, pixels, blur_px=1.2, noise=6, least_quality=45))
-        lumen = picture.placement.sample(warp(lumen, matrix, labels=True), WIDTH_PX, HEIGHT_PX)
-        return picture.pixels, {"lumen": resize(lumen.astype(np.float32), WIDTH_PX // 2, HEIGHT_PX // 2)}
+        return picture.pixels, picture.placement.sample(warp(lumen, matrix, labels=True), picture.width, picture.height)
 
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor:
         truth, logits = targets["lumen"], outputs["lumen"][..., 0]

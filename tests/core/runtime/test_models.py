@@ -94,7 +94,7 @@ def test_threads_never_get_each_others_answers(library):
 
 
 def test_boxes_survive_their_coding():
-    anchors = anchors_of([AnchorLevel(stride_px=8, sizes_px=((10, 10), (20, 30)))], 24, 16)
+    anchors = anchors_of((AnchorLevel(stride_px=8, sizes_px=((10, 10), (20, 30))),), 24, 16)
     assert anchors[:3].tolist() == [[4, 4, 10, 10], [4, 4, 20, 30], [12, 4, 10, 10]]
     box = np.array([3.0, 5, 17, 11])
     np.testing.assert_allclose(decode_boxes(encode_boxes(box, anchors), anchors), [box] * 12, atol=1e-4)
