@@ -5,7 +5,7 @@ from starlette.middleware import Middleware
 
 from core.errors import TriscopeError
 from core.settings import RESEARCH_USE, SHIPPED_DATA
-from pages import patients, review
+from pages import patients, review, study
 from pages.guard import Guard
 from pages.widgets import routes, text
 
@@ -20,6 +20,7 @@ def main() -> None:
         [
             st.Page(review.render, title="Review", url_path="review", default=True),
             st.Page(patients.render, title="Patients", url_path="patients"),
+            st.Page(study.render, title="Cholecystitis study", url_path="study"),
         ],
         position="top",
     )

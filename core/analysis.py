@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 from .assessment import Progress, Request
 from .ct.assess import assess as assess_ct
@@ -45,9 +45,13 @@ class Analysis:
         return self.result.findings
 
     @cached_property
+    def run_on(self) -> Callable[[int], Run]:
+        return lru_cache(maxsize=2)(partial(self.model.run, self.scan, roi=self.request.roi))
+
+    @property
     def run(self) -> Run:
         """The steps' pictures and the model's outputs for the frame that shows the findings best."""
-        return self.model.run(self.scan, self.findings.frame, self.request.roi)
+        return self.run_on(self.findings.frame)
 
     @cached_property
     def passes(self) -> list[Prepared]:

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
@@ -64,27 +64,33 @@ class Wording:
 
 
 def run_frames(
-    scan: Scan, model: Model, roi: Box | None, read: Callable[[int, Run], T], progress: Progress
+    scan: Scan,
+    model: Model,
+    roi: Box | None,
+    read: Callable[[int, Run], T],
+    progress: Progress,
+    indices: Sequence[int] | None = None,
 ) -> tuple[list[T], dict[str, float]]:
     """What `read` makes of each frame's run, and the time of each stage summed over the frames."""
+    wanted = range(scan.frames.count) if indices is None else indices
 
     def one(index: int) -> tuple[T, dict[str, float]]:
         run = model.run(scan, index, roi)
         return read(index, run), run.timings_ms
 
     def all_frames() -> Iterator[tuple[T, dict[str, float]]]:
-        if scan.frames.count == 1:
-            yield one(0)
+        if len(wanted) == 1:
+            yield one(wanted[0])
             return
         with ThreadPoolExecutor(cores()) as workers:
-            yield from workers.map(one, range(scan.frames.count))
+            yield from workers.map(one, wanted)
 
     readings: list[T] = []
     timings: Counter[str] = Counter()
     for reading, times in all_frames():
         readings.append(reading)
         timings.update(times)
-        progress(len(readings), scan.frames.count)
+        progress(len(readings), len(wanted))
     return readings, dict(timings)
 
 

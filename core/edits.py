@@ -1,4 +1,4 @@
-"""What the user draws in the viewer, and the result that follows from it. No model runs here."""
+"""What the user draws in the viewer, and the result that follows from it."""
 
 import math
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ from .geometry import Box, Outline, Segment, Spacing, crosses_itself, length_mm
 from .intake.scan import Scan
 from .result import AnyFindings, Distance, Result
 from .ultrasound import assess as ultrasound
+from .ultrasound.click import proposed
 from .ultrasound.findings import UltrasoundFindings
 
 LEAST_ROI_PX = 16
@@ -27,7 +28,7 @@ class Calliper(Value):
 
 
 class Drawn(Value):
-    """An outline on one frame. With no points, the user has removed the model's."""
+    """An outline on one frame. With no points, the user has removed the model's. One point is a click in the lumen."""
 
     frame: NonNegativeInt
     points: Outline = Field(max_length=1000)
@@ -106,7 +107,13 @@ def _findings(analysis: Analysis, request: Request, edits: Edits) -> AnyFindings
     frame, points = edits.outline.frame, edits.outline.points
     if not points:
         return ultrasound.summarise(scan, request, frame, None)
-    if crosses_itself(points):
+    if len(points) == 1:
+        points = proposed(analysis.run_on(frame), points[0]) or ()
+        if not points:
+            raise TriscopeError(
+                "No lumen was found around that point. Click inside the gallbladder, or draw around it."
+            )
+    elif crosses_itself(points):
         raise TriscopeError("The outline crosses itself. Move its points, or undo.")
     if cv2.contourArea(np.array(points, np.float32)) < 4:
         raise TriscopeError("The outline has no area. Move its points, or undo.")

@@ -5,11 +5,10 @@ import streamlit as st
 from core.intake.scan import Scan
 from core.records.patients import Patient
 from core.records.store import Case, current
-from core.terms import Modality
 
 from . import site
 from .widgets import text
-from .widgets.eye_visit import show_visit
+from .widgets.days import show_day
 from .widgets.filing import pick_patient
 from .widgets.findings import show_provenance, show_result
 from .widgets.trends import show_trends
@@ -44,9 +43,8 @@ def render() -> None:
         "Beside it", comparable, None, labels.__getitem__, f"other-{key}-{shown}", placeholder=placeholder
     )
     _show([cases[index] for index in (shown, other) if index is not None])
-    if cases[shown].result.modality is Modality.FUNDUS:
-        with st.container(border=True):
-            show_visit(cases, cases[shown].taken_on)
+    with st.container(width=900):
+        show_day(cases[shown].result.modality, cases, cases[shown].taken_on)
     show_trends(counting)
 
 

@@ -11,6 +11,7 @@ from .history import history
 from .models import models
 from .output import tell
 from .serve import serve
+from .study import study
 from .train import train
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve, analyze, models, history, train):
+for command in (serve, analyze, models, history, study, train):
     app.command()(command)
 
 

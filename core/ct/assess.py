@@ -1,7 +1,10 @@
 """A series' detections to findings: one gallbladder, and the stones that lie in it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from ..assessment import Progress, Request, run_frames
 from ..geometry import Spacing
@@ -16,30 +19,55 @@ from .stones import measure_stone
 NOT_FOUND = "No gallbladder was found. It may have been removed, be contracted, or lie outside these slices."
 # A stone's first and last slices are faint. They count if the stone is sure on another.
 FAINT_SHARE = 0.6
+MOST_SLICES_ALL_READ, FIRST_SEARCH_MM, SURE_AT_FIRST = 64, 10, 0.5
 
 
 def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tuple[CtFindings, dict[str, float]]:
-    def read(index: int, run: Run) -> tuple[list[Detection], float]:
-        return candidates(index, run, model.manifest), (run.prepared.region or run.prepared.picture).on_source.width
-
-    slices, timings = run_frames(scan, model, request.roi, read, progress)
-    found = [each for boxes, _ in slices for each in boxes]
     breaks, thresholds = gaps(scan.positions_mm or ()), model.manifest.thresholds
+    found, body_px, timings = list[Detection](), dict[int, float](), Counter[str]()
+
+    def read(index: int, run: Run) -> list[Detection]:
+        body_px[index] = (run.prepared.region or run.prepared.picture).on_source.width
+        return candidates(index, run, model.manifest)
+
+    def search(indices: Iterable[int]) -> None:
+        new = [index for index in indices if 0 <= index < scan.frames.count and index not in body_px]
+        slices, times = run_frames(scan, model, request.roi, read, progress, new)
+        found.extend(each for boxes in slices for each in boxes)
+        timings.update(times)
+
+    stride = _stride(scan)
+    search(range(0, scan.frames.count, stride))
+    near = _likeliest_gallbladder(found, breaks, thresholds["organ"], reach=stride + 1)
+    if best_score(near) >= SURE_AT_FIRST:
+        search(range(near[0].slice - 2 * stride, near[-1].slice + 2 * stride + 1))
+    else:
+        search(range(scan.frames.count))
+
     looks: list[Look] = []
     if model.second_look:
         start = time.perf_counter()
         if chain := _likeliest_gallbladder(found, breaks, thresholds["worth_a_look"]):
-            looks = follow(scan, model.second_look, chain, slices[chain[len(chain) // 2].slice][1], breaks)
+            looks = follow(scan, model.second_look, chain, body_px[chain[len(chain) // 2].slice], breaks)
         found = [*(each for each in found if each.label in (Label.LIVER, Label.SPINE)), *_agreed(looks, chain)]
-        timings["second_look"] = (time.perf_counter() - start) * 1000
+        timings.update({"second_look": (time.perf_counter() - start) * 1000})
     findings = summarise(scan, scan.spacing or request.spacing, select(found, breaks, thresholds))
     region = next((each.region for each in looks if each.gallbladder.slice == findings.frame), None)
-    return findings.model_copy(update={"second_look_region": region}), timings
+    return findings.model_copy(update={"second_look_region": region}), dict(timings)
 
 
-def _likeliest_gallbladder(found: Sequence[Detection], breaks: Sequence[int], least: float) -> list[Detection]:
+def _stride(scan: Scan) -> int:
+    """A long series is searched every centimetre first. All slices are read around a sure find, or if there is none."""
+    if not scan.positions_mm or scan.frames.count <= MOST_SLICES_ALL_READ:
+        return 1
+    return max(1, int(FIRST_SEARCH_MM / max(float(np.median(np.diff(scan.positions_mm))), 0.1)))
+
+
+def _likeliest_gallbladder(
+    found: Sequence[Detection], breaks: Sequence[int], least: float, reach: int = 2
+) -> list[Detection]:
     boxes = (each for each in found if each.label is Label.GALLBLADDER and (each.score or 0) >= least)
-    chains = tracks(boxes, breaks, reach=2)
+    chains = tracks(boxes, breaks, reach=reach)
     return max(chains, key=lambda chain: sum((each.score or 0) ** 2 for each in chain), default=[])
 
 

@@ -1,9 +1,7 @@
 """A table of labelled images, as people and spreadsheets save it. Paths in it are relative to the table."""
 
 import copy
-import csv
 import hashlib
-import io
 import math
 import os
 from collections.abc import Mapping
@@ -17,9 +15,9 @@ from ..errors import RefusedError, TriscopeError
 from ..intake.files import File, refusing
 from ..intake.gather import read_one
 from ..intake.scan import Scan
+from ..tables import read_table
 from ..terms import Array
 
-SEPARATORS = ",;\t|"
 SPLITS = {
     "train": ("train", "training"),
     "val": ("val", "valid", "validation"),
@@ -94,18 +92,16 @@ class Row:
 
 
 class LabelledSet:
-    """The header is the first row with a column named `file`. Titles above it and empty rows are passed over."""
+    """The header is the first row with a column named `file`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
             content = path.read_bytes()
-            text = content.decode("utf-8-sig")
-            self.rows = _rows(path, text)
         except OSError as error:
             raise TriscopeError(f"{path} cannot be read: {error.strerror}.") from error
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise TriscopeError(f"{path} is not a CSV file in UTF-8. Save it as CSV UTF-8.") from error
+        lines = read_table(str(path), content, lambda header: "file" in header, "column named file")
+        self.rows = [Row(path, line.number, line.cells) for line in lines]
         self.sha256 = hashlib.sha256(content).hexdigest()
 
     def split(self, name: str) -> list[Row]:
@@ -135,24 +131,3 @@ class LabelledSet:
         for needed in ("train", "val"):
             if needed not in splits.values():
                 raise TriscopeError(f"{self.path} has no rows whose split is {needed}.")
-
-
-def _rows(path: Path, text: str) -> list[Row]:
-    for separator in SEPARATORS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        headers = [[cell.lower().replace(" ", "_") for cell in cells] for _, cells in lines]
-        start = next((index for index, header in enumerate(headers) if "file" in header), None)
-        if start is None:
-            continue
-        header = headers[start]
-        if twice := [name for name in header if name and header.count(name) > 1]:
-            raise TriscopeError(f"{path} has two columns named {twice[0]}.")
-        rows = []
-        for (line, cells), as_header in zip(lines[start + 1 :], headers[start + 1 :], strict=True):
-            if any(cells[len(header) :]):
-                raise TriscopeError(f"{path}, line {line}: there are more cells than the header has columns.")
-            if any(cells) and as_header != header:
-                rows.append(Row(path, line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
-        return rows
-    raise TriscopeError(f"{path} has no column named file.")

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
@@ -22,12 +23,19 @@ from ..fundus.visit import Examination
 from ..intake.gather import read_one
 from ..intake.scan import Scan
 from ..result import Result
+from ..study.classifiers import Adopted
+from ..terms import Modality
+from ..ultrasound.examination import Checklist
 from .database import open_database
 from .originals import Originals
 from .patients import Patient, searchable
-from .tables import CaseRow, ExaminationRow, OriginalRow, PatientRow
+from .tables import CaseRow, ClassifierRow, ExaminationRow, OriginalRow, PatientRow
 
 DATABASE = "triscope.sqlite"
+Recorded = TypeVar("Recorded", Examination, Checklist)
+MODALITIES = {Examination: Modality.FUNDUS, Checklist: Modality.ULTRASOUND}
+# Kept, so that it is fitted once.
+_adopted = lru_cache(maxsize=1)(Adopted.model_validate_json)
 
 
 class OtherPatientError(TriscopeError):
@@ -165,19 +173,43 @@ class Store:
         files = [self._originals.file(*original) for original in originals]
         return read_one(files, stack=stacked)
 
-    def examination(self, patient_id: str, day: date) -> Examination:
-        query = select(ExaminationRow).filter_by(day=day).join(PatientRow).filter_by(patient_id=patient_id)
-        with self._session() as session:
-            row = session.scalar(query.order_by(ExaminationRow.key.desc()).limit(1))
-            return Examination.model_validate(row.examination if row else {})
+    def recorded(self, kind: type[Recorded], patient_id: str, day: date) -> Recorded:
+        """What the clinician last recorded for that day."""
+        return self.all_recorded(kind, patient_id).get((patient_id, day)) or kind()
 
-    def record(self, patient_id: str, day: date, examination: Examination) -> None:
-        if examination == self.examination(patient_id, day):
+    def all_recorded(self, kind: type[Recorded], patient_id: str | None = None) -> dict[tuple[str, date], Recorded]:
+        query = (
+            select(PatientRow.patient_id, ExaminationRow.day, ExaminationRow.examination)
+            .join_from(ExaminationRow, PatientRow)
+            .where(ExaminationRow.modality == MODALITIES[kind])
+            .where(*[] if patient_id is None else [PatientRow.patient_id == patient_id])
+        )
+        with self._session() as session:
+            rows = session.execute(query.order_by(ExaminationRow.key))
+            return {(owner, day): kind.model_validate(recorded) for owner, day, recorded in rows}
+
+    def record(self, patient_id: str, day: date, recorded: Recorded) -> None:
+        if recorded == self.recorded(type(recorded), patient_id, day):
             return
         with self._session(writes=True) as session:
-            key = session.scalars(select(PatientRow.key).filter_by(patient_id=patient_id)).one()
-            now, recorded = datetime.now(UTC).replace(tzinfo=None), examination.model_dump(mode="json")
-            session.add(ExaminationRow(patient_key=key, day=day, saved_at=now, examination=recorded))
+            row = ExaminationRow(
+                patient_key=session.scalars(select(PatientRow.key).filter_by(patient_id=patient_id)).one(),
+                day=day,
+                modality=MODALITIES[type(recorded)],
+                saved_at=datetime.now(UTC).replace(tzinfo=None),
+                examination=recorded.model_dump(mode="json"),
+            )
+            session.add(row)
+
+    def classifier(self) -> Adopted | None:
+        with self._session() as session:
+            stored = session.scalar(select(ClassifierRow.classifier).order_by(ClassifierRow.key.desc()).limit(1))
+        return _adopted(stored) if stored else None
+
+    def adopt(self, classifier: Adopted | None) -> None:
+        with self._session(writes=True) as session:
+            stored = classifier.model_dump_json() if classifier else None
+            session.add(ClassifierRow(saved_at=datetime.now(UTC).replace(tzinfo=None), classifier=stored))
 
     @staticmethod
     def _check(patient: Patient, scan: Scan, *, confirmed: bool) -> None:

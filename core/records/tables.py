@@ -68,11 +68,22 @@ class OriginalRow(Base):
 
 
 class ExaminationRow(Base):
-    """What the clinician recorded at an eye visit. Rows are only added, and a day's latest one counts."""
+    """What the clinician recorded for a day and a modality. Rows are only added, and the latest one counts."""
 
     __tablename__ = "examinations"
     key: Mapped[int] = mapped_column(primary_key=True)
     patient_key: Mapped[int] = mapped_column(ForeignKey("patients.key"), index=True)
     day: Mapped[date]
+    modality: Mapped[str]
     saved_at: Mapped[datetime]
     examination: Mapped[dict[str, Any]] = mapped_column(JSON)
+
+
+class ClassifierRow(Base):
+    """The site's classifier of cholecystitis. Rows are only added, and the latest one counts."""
+
+    __tablename__ = "classifiers"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    saved_at: Mapped[datetime]
+    classifier: Mapped[str | None]
+    """JSON. None where the site stopped using one."""

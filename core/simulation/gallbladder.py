@@ -63,7 +63,7 @@ def transplant(random: Generator, pixels: Array, sector: Array, donor: Array, lu
     box, (height, width) = Box.around(lumen), sector.shape
     assert box is not None
     matrix = cv2.getRotationMatrix2D(box.centre, random.uniform(-25, 25), float(np.exp(random.uniform(-0.4, 0.5))))
-    matrix[:, 2] += random.uniform((0.3, 0.22), (0.7, 0.55)) * (width, height) - box.centre
+    matrix[:, 2] = matrix[:, 2] + random.uniform((0.3, 0.22), (0.7, 0.55)) * (width, height) - box.centre
     lumen = warp(lumen, matrix, labels=True)
     share = np.maximum(blurred(cv2.dilate(lumen, disc(int(random.integers(7, 20)) * 2 + 1)), 5), lumen)
     return to_bytes(pixels + (warp(donor, matrix) - pixels.astype(np.float32)) * share) * sector, lumen & sector

@@ -71,7 +71,7 @@ def bundled(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest
     with tempfile.TemporaryDirectory(prefix=".", dir=job.folder.parent) as scratch:
         folder = Path(scratch, "bundle")
         folder.mkdir()
-        manifest = _described(job, network, files)
+        manifest = described(job, network, files)
         for name, variant in manifest.variants.items():
             (folder / variant.file).write_bytes(files[name])
         manifest = _measured(job, network, folder, manifest)
@@ -84,7 +84,7 @@ def bundled(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest
     return manifest
 
 
-def _described(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest:
+def described(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest:
     recipe = job.recipe
     example = np.atleast_3d(recipe.pipeline.prepare(recipe.data.split("val")[0].scan()).picture.pixels)
     outputs = network(example[None].astype(np.float32))

@@ -11,7 +11,7 @@ from ..intake.scan import Scan
 from ..runtime.model import Model, Run, sigmoid
 from ..steps.base import Picture
 from ..terms import Array
-from .findings import UltrasoundFindings
+from .findings import DISTENDED_MM, UltrasoundFindings
 
 NOT_FOUND = "No gallbladder was found in this view."
 LEAST_FRAMES = 3
@@ -91,6 +91,7 @@ def summarise(scan: Scan, request: Request, frame: int, lumen: Lumen | None) -> 
         return UltrasoundFindings(reason=NOT_FOUND, view=request.view, mm_per_pixel=spacing, frame=frame)
     in_px = measure(lumen.outline, Spacing(1, 1))
     shape = measure(lumen.outline, spacing) if spacing else in_px
+    wide = round(shape.short_axis, 2) >= DISTENDED_MM
     return UltrasoundFindings(
         frame=frame,
         confidence=lumen.confidence or None,
@@ -107,4 +108,5 @@ def summarise(scan: Scan, request: Request, frame: int, lumen: Lumen | None) -> 
         long_axis=shape.long_ends,
         short_axis=shape.short_ends,
         runs_off_sector=lumen.runs_off_sector,
+        distended=wide if spacing and (wide or not lumen.runs_off_sector) else None,
     )

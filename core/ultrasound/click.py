@@ -66,7 +66,7 @@ def _walled(echoes: Array, sector: Array, region: Array) -> float:
 
     def at(values: Array, outward_px: float) -> Array:
         places = (points + normals * outward_px).astype(np.float32)[None]
-        return cv2.remap(values, places, None, cv2.INTER_LINEAR)[0]  # type: ignore[call-overload,no-any-return]
+        return np.asarray(cv2.remap(values, places[..., 0].copy(), places[..., 1].copy(), cv2.INTER_LINEAR)[0])
 
     inside, outside = at(echoes, -2), at(echoes, 3)
     rises = ((outside - inside) / (outside + inside + 20)).clip(0, 0.3) / 0.3 * at(sector, 3)

@@ -6,6 +6,8 @@ from ..assessment import Findings
 from ..geometry import Outline, Segment, Spacing
 from ..terms import View
 
+DISTENDED_MM = 35
+
 
 class UltrasoundFindings(Findings):
     kind: Literal["ultrasound"] = "ultrasound"
@@ -23,3 +25,5 @@ class UltrasoundFindings(Findings):
     short_axis: Segment | None = None
     runs_off_sector: bool = False
     """Part of the lumen is not in the picture, so its sizes are lower bounds."""
+    distended: bool | None = None
+    """The width rule. None without a scale, or if a lumen that is cut off could be wider."""

@@ -18,7 +18,7 @@ def show_visit(cases: Sequence[Case], day: date) -> None:
     """`cases` are one patient's history."""
     store, patient_id = site.store(), cases[0].patient_id
     of_day = [case.result.findings for case in current(cases) if case.taken_on == day]
-    recorded = store.examination(patient_id, day)
+    recorded = store.recorded(Examination, patient_id, day)
     conclusion = conclude([each for each in of_day if isinstance(each, FundusFindings)], recorded)
     calm = conclusion.outcome in (Outcome.NO_REFERRAL, Outcome.SPECIALIST)
     text.notice("info" if calm else "warning", conclusion.advice, f"Eye visit of {day}: {conclusion.outcome}")

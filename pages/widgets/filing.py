@@ -7,7 +7,6 @@ import streamlit as st
 from core.analysis import Analysis
 from core.assessment import Request
 from core.errors import TriscopeError
-from core.fundus.findings import FundusFindings
 from core.intake.scan import Identity
 from core.records.patients import SEXES, Patient
 from core.records.store import current
@@ -15,7 +14,7 @@ from core.records.store import current
 from .. import site
 from ..desk import Item
 from . import text
-from .eye_visit import show_visit
+from .days import show_day
 
 EARLIEST = date(1900, 1, 1)
 KNOWN, NEW = "Existing patient", "New patient"
@@ -62,8 +61,7 @@ def file_case(item: Item, analysis: Analysis, request: Request) -> None:
         text.notice("error", "Pick a patient, or give a new one an ID. Nothing was saved.")
     elif item.saved and item.saved == state and patient:
         text.notice("done", f"Saved for {patient.label}.")
-        if isinstance(analysis.findings, FundusFindings):
-            show_visit(history, taken_on)
+        show_day(analysis.result.modality, history, taken_on)
     elif item.saved:
         text.notice("warning", "Changed since it was saved. Saving again adds a version, and keeps the first.")
 

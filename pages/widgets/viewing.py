@@ -100,6 +100,7 @@ def viewer(
             "identity": editing.identity,
             "edits": editing.edits.model_dump(mode="json"),
             "roi": editing.roi,
+            "proposal": _marks(result).get("outline") if result and result.corrected else None,
             "tools": ["calliper", "roi", *(TOOLS.get(modality, []) if modality else [])],
         }
 

@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -26,13 +27,20 @@ from core.records.store import DATABASE, Store
 from core.result import ModelUsed, Result
 from core.runtime.library import MANIFEST, Library
 from core.steps.grey import windowed
+from core.study.classifiers import Kind
+from core.study.cohort import simulated
+from core.study.compare import compare
 from core.terms import Modality
+from core.ultrasound.examination import Checklist
 from tests.makers import ct_slice, encoded, frames_of, image, picture, scan_of, tissue_region
 from tests.phantoms import abdomen, ellipse, retina, sector
 
 LIBRARY = Library()
 FIRST = Patient(patient_id="P1", name="Phantom, Один 一", birth_date=date(1970, 1, 1), sex="other", height_cm=170)
 SECOND = Patient(patient_id="P'2", weight_kg=70.5)
+COHORT = replace(simulated(), name="Invented.csv", simulated=False)
+COHORT = replace(COHORT, values=COHORT.values[:30], acute=COHORT.acute[:30])
+SIZES = [dict(zip(COHORT.features, row, strict=True)) for row in COHORT.values[:3]]
 
 
 def analysed(scan, modality, **request):
@@ -56,9 +64,10 @@ def fill(store):
     frame = image(sector() // 32 * 32, "US", SequenceOfUltrasoundRegions=[tissue_region(0.05, 0.04, 399, 299)])
     outline = {"frame": 0, "points": ellipse((200, 120), 110, 56, 20, points=16).round(1).tolist()}
     edits = Edits(outline=outline, callipers=[{"frame": 0, "ends": ((10, 10), (110, 10))}])
-    store.save(
-        analysed(scan_of(encoded(frame, RLELossless)), Modality.ULTRASOUND, view="longitudinal"), FIRST, edits=edits
-    )
+    view = analysed(scan_of(encoded(frame, RLELossless)), Modality.ULTRASOUND, view="longitudinal")
+    day = store.save(view, FIRST, edits=edits, taken_on=date(2024, 2, 3)).taken_on
+    store.record(FIRST.patient_id, day, Checklist(signs={"murphy": True, "fever": False}, cholecystitis=True))
+    store.adopt(compare(COHORT).adopt(Kind.SVM_RBF, day))
 
     for patient, pixels in ((FIRST, retina()), (SECOND, retina() // 12)):
         scan = scan_of(picture(pixels, "JPEG", quality=70))
@@ -79,7 +88,9 @@ def contents(store):
             "model_line": case.model_result.line(),
             "request": case.request.model_dump(mode="json"),
             "edits": case.edits.model_dump(mode="json"),
-            "examination": store.examination(patient.patient_id, case.taken_on).model_dump(mode="json"),
+            "examination": store.recorded(Examination, patient.patient_id, case.taken_on).model_dump(mode="json"),
+            "checklist": store.recorded(Checklist, patient.patient_id, case.taken_on).model_dump(mode="json"),
+            "classifier": [str(store.classifier()), *map(store.classifier().verdict, SIZES)],
             "pixel_sum": int(frames_of(store.scan(case.case_id)).sum(dtype=np.int64)),
         }
         for patient in store.search()

@@ -1,6 +1,6 @@
 """The published gallstone method, and the four detectors that its source compares it with."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import keras
 from numpy.random import Generator
@@ -61,7 +61,7 @@ class _Published(Detector):
         """One for each level of anchors."""
         raise NotImplementedError
 
-    def head(self, features: Tensor, filters: int, **options: float) -> Tensor:
+    def head(self, features: Tensor, filters: int, **options: Any) -> Tensor:
         return Conv(filters, 3, relu=False, **options)(features)
 
     def network(self) -> keras.Model:
@@ -83,9 +83,9 @@ class _Lite(_Published):
     side_px = 256
     pipeline = _steps(side_px)
     levels = _levels(side_px, (16, 32, 64, 128, 256, 256))
-    schedule = Schedule(rounds=(1400,), batch=8, rate=2e-3)
+    schedule = Schedule(rounds=(800,), batch=8, rate=2e-3)
 
-    def head(self, features: Tensor, filters: int, **options: float) -> Tensor:
+    def head(self, features: Tensor, filters: int, **options: Any) -> Tensor:
         return separable(features, filters, relu=False, **options)
 
     @staticmethod
@@ -161,5 +161,5 @@ class YoloV2(_Published):
     def maps(self, pixels: Tensor) -> list[Tensor]:
         return [darknet_19(pixels)]
 
-    def head(self, features: Tensor, filters: int, **options: float) -> Tensor:
+    def head(self, features: Tensor, filters: int, **options: Any) -> Tensor:
         return Conv(filters, relu=False, **options)(features)

@@ -47,15 +47,17 @@ class SecondLook(SliceRecipe):
         "It sees one slice at a time, and has learnt stones from simulation.",
     )
     pipeline = Pipeline(steps=(Window(), Crop(), Resize(width_px=SIDE_PX, height_px=SIDE_PX, keep_proportions=True)))
-    schedule = Schedule(rounds=(5000,), batch=16, rate=3e-3)
+    schedule = Schedule(rounds=(5000, 1500), batch=16, rate=3e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 1))
         stages = mobilenet_v2(pixels, frozen_blocks=0, stages=5)
         coarse = separable(Conv(64, start_gain=0.3)(stages[4]), 64)
         middle = merged(stages[1], Conv(32)(merged(stages[2], coarse, 64)), 32)
-        fine = merged(stages[0], Conv(16)(middle), 16)
-        parts = Conv(len(PARTS), relu=False, start_gain=0.1, start_bias=-3)(separable(fine, 16))
+        fine = merged(stages[0], Conv(24, relu=False, start_gain=0.3)(middle), 24)
+        # Heads that start far below zero learn only to lower the background, and never rise on a stone.
+        detail, context = (Conv(len(PARTS), relu=False, start_gain=0.1)(each) for each in (fine, middle))
+        parts = keras.layers.Add()([detail, doubled(context)])
         organs = Conv(ORGANS, relu=False, start_gain=0.1)(middle)
         return keras.Model(pixels, {"parts": as_output(doubled(parts)), "organs": as_output(organs)})
 
@@ -79,15 +81,14 @@ class SecondLook(SliceRecipe):
 
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor:
         truth, logits = targets["parts"], outputs["parts"]
-        chances = tf.sigmoid(logits)
+        chances, areas = tf.sigmoid(logits), tf.reduce_sum(truth, axis=(1, 2))
         misses = tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(truth, logits), axis=(1, 2))
-        # By its own area, so that a small stone, or a false one, counts as much as a large one.
-        pixels = misses / (tf.reduce_sum(truth, axis=(1, 2)) + np.float32([1000, 150, 200]))
-        lumen = 1 - (2 * tf.reduce_sum((chances * truth)[..., 0], axis=(1, 2)) + 30) / (
-            tf.reduce_sum((chances + truth)[..., 0], axis=(1, 2)) + 30
-        )
+        # By its own area, so that a small stone counts as much as a large one.
+        pixels = misses / (0.4 * areas + tf.constant([1500.0, 400, 600]))
+        shared, given = (tf.reduce_sum(each, axis=(1, 2)) for each in (chances * truth, chances))
+        overlap = 1 - (2 * shared + 20) / (given + areas + 20)
         organs = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.cast(targets["organs"], tf.int32), outputs["organs"])
-        return tf.reduce_mean(tf.reduce_sum(pixels, axis=1) + lumen) + 0.5 * tf.reduce_mean(organs)
+        return tf.reduce_mean(tf.reduce_sum(pixels + overlap * (1, 1, 0.5), axis=1)) + 0.5 * tf.reduce_mean(organs)
 
     def measure(self, model: Model, split: str) -> list[Figure]:
         return measure(model, self.data, split)

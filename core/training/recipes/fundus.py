@@ -37,7 +37,7 @@ CUTS = np.arange(1, 5)
 GRAFTED_SHARE, OUTLINED_SHARE = 0.13, 0.04
 SENSITIVITY = 0.9
 # How often a grader is taken to put an eye on the wrong side of each cut.
-UNDERGRADED, OVERGRADED = np.float32([0.03, 0.03, 0.03, 0.03]), np.float32([0.03, 0.015, 0.003, 0.002])
+UNDERGRADED, OVERGRADED = np.array([(0.03, 0.03, 0.03, 0.03), (0.03, 0.015, 0.003, 0.002)], np.float32)
 FIELD = Pipeline(steps=(FindField(), Resize(width_px=SIDE_PX, height_px=SIDE_PX, keep_proportions=False)))
 
 

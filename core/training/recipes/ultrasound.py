@@ -89,7 +89,7 @@ class UltrasoundSegmenter(Recipe):
         "A cyst, a vessel or the urinary bladder can be taken for the gallbladder. Check the outline.",
     )
     pipeline = Pipeline(steps=(*SECTOR.steps, BlankMarkers(), Normalise()))
-    schedule = Schedule(rounds=(2200, 1000), batch=16, rate=2e-3)
+    schedule = Schedule(rounds=(2200, 800), batch=16, rate=2e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((HEIGHT_PX, WIDTH_PX, 1))

@@ -35,7 +35,11 @@ export class Marks {
 
   // Until the user changes them, boxes, outline and ROI are the model's.
   get boxes() { return this.edits.boxes ?? this.data.boxes ?? []; }
-  get outline() { return this.edits.outline ?? this.data.outline; }
+  get outline() {
+    // One point is a click, from which Python proposes the outline.
+    const own = this.edits.outline;
+    return own?.points.length === 1 ? this.data.editing.proposal ?? own : own ?? this.data.outline;
+  }
   get roi() { return this.edits.roi ?? this.data.editing?.roi; }
 
   // Starts a drag with a tool. Returns what to call with each later position, and at the end.
@@ -54,6 +58,7 @@ export class Marks {
         const after = this.edits;
         this.edits = before;
         if (moved && keep && !this.#isDegenerate(after, reach / 3)) this.#commit(after);
+        else if (keep && !moved && tool === "outline" && !selected) this.#click(start, frame);
         else this.selected = moved ? null : selected;
       },
     };
@@ -152,6 +157,10 @@ export class Marks {
 
   deselect() {
     this.selected = this.lastBox = null;
+  }
+
+  #click(point, frame) {
+    if (inside([0, 0, ...this.data.size], point)) this.#commit({ ...this.edits, outline: { frame, points: [point] } });
   }
 
   #commit(edits) {

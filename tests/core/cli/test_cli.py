@@ -3,11 +3,15 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from core.records.store import Store
 from core.settings import RESEARCH_USE, ROOT
+from core.study.cohort import simulated
+from core.study.table import as_csv
 
 FIELDS = {
     None: "source status reason modality model advice timings_ms",
@@ -128,3 +132,13 @@ def test_train_registers_a_model_that_analyze_can_use(data, real, tmp_path):
     assert ("| val | Dice" in card, "| test |" in card, mine["default"]) == (True, False, False)
     (result,) = lines(triscope("analyze", real["ultrasound"], "--model", "mine:float16", "--json"))
     assert result["model"]["sha256"] == mine["variants"]["float16"]["sha256"]
+
+
+def test_a_study_adopts_a_classifier_from_a_table_and_never_from_the_simulation(tmp_path, home):
+    (tmp_path / "ours.csv").write_text(as_csv(replace(simulated(), simulated=False)))
+    refused = triscope("study", "--simulated", "--adopt", "knn")
+    assert (refused.returncode, "cannot be adopted" in refused.stderr, Store(home).classifier()) == (1, True, None)
+    (line,) = lines(triscope("study", tmp_path / "ours.csv", "--adopt", "KNN", "--json"))
+    stored = Store(home).classifier()
+    assert (line["n"], stored.kind, stored.cohort) == (127, "knn", "ours.csv")
+    assert line["classifiers"]["knn"]["cross_validated"]["accuracy"] == stored.figures["accuracy"].model_dump()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,14 +7,14 @@ from core.analysis import analyze
 from core.assessment import Request
 from core.ct.assess import select, summarise
 from core.ct.findings import Detection
-from core.ct.spots import fitted
 from core.ct.wording import word
 from core.evaluation.ct import by_patient, series_of
+from core.evaluation.ct_truth import GALLBLADDER, as_hounsfield
 from core.geometry import Box, Spacing
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Frames, Scan
-from core.steps.grey import windowed
+from core.simulation.stones_3d import plant
 from tests.phantoms import abdomen
 
 THRESHOLDS = {"organ": 0.3, "gallbladder": 0.5, "stone": 0.5}
@@ -62,18 +64,6 @@ def test_a_stone_is_measured_on_its_pixels_and_not_on_its_box(diameter_px, box_e
     assert found.density_hu == 300
 
 
-def test_small_boxes_on_one_large_stone_become_one_box_around_it():
-    grey = windowed(abdomen(stone_px=24), -125, 275)
-    (found,) = fitted([stone(0, x=85, size=6, score=0.5), stone(0, x=96, size=6, score=0.6)], bladder(0).box, grey)
-    assert (found.score, found.box) == (0.6, pytest.approx((78, 93, 102, 117), abs=1))
-
-
-def test_a_box_on_plain_bile_or_on_the_edge_of_the_bowel_is_dropped():
-    grey = windowed(abdomen(), -125, 275)
-    grey[95:200, 108:200] = 255
-    assert fitted([stone(0, size=6), stone(0, x=108, size=6)], bladder(0).box, grey) == []
-
-
 def test_without_a_scale_there_are_pixels_only():
     found = summarise(series(14), None, [stone(2, size=14)])
     assert (found.stones[0].size_mm, word(found).summary) == (None, "1 stone")
@@ -103,3 +93,38 @@ def test_stone_free_patients_have_a_gallbladder_and_no_stone(library, sets, seri
     scans = [series_of(rows) for rows in by_patient(sets["ct"].split("val")).values()]
     scans.append(read_one([File.at(path) for path in series_folder.iterdir()]))
     assert [analyze(scan, Request(), library).findings.stones for scan in scans] == [(), (), ()]
+
+
+def test_a_planted_stone_is_counted_once_measured_and_shown(library, sets):
+    rows = next(iter(by_patient([row for row in sets["ct"].split("val") if row["gallbladder"] == "1"]).values()))
+    scan, lumen = series_of(rows), np.stack([row.mask() == GALLBLADDER for row in rows])
+    hu = np.stack([as_hounsfield(row.scan().frame()) for row in rows])
+    stone = plant(np.random.default_rng(5), hu, lumen, (rows[0].number("slice_mm"), *scan.spacing))
+    analysis = analyze(replace(scan, frames=Frames.of(hu.astype(np.int16)), hounsfield=True), Request(), library)
+    (found,) = analysis.findings.stones
+    assert found.size_mm == pytest.approx(stone.diameter_mm, abs=1.5)
+    assert analysis.findings.frame in stone.boxes
+    assert analysis.result.model.second_look.id == "ct-second-look"
+    assert analysis.passes[1].picture.on_source.contains(stone.boxes[analysis.findings.frame].centre)
+
+
+def test_the_published_region_scales_with_the_picture(library):
+    steps = library.model("ct-mobilenetv2-published").manifest.pipeline
+    regions = [steps.prepare(Scan.of(np.zeros((side, side), np.uint8))).region.on_source for side in (512, 1024)]
+    assert regions == [(0, 95, 256, 400), (0, 190, 512, 800)]
+
+
+def test_a_long_series_is_searched_coarsely_and_gives_the_findings_of_the_short_one(library, sets):
+    short = series_of(
+        [row for row in by_patient(sets["ct"].split("train"))["btcv0007"] if 80 <= row.number("slice") <= 112]
+    )
+    pixels = np.stack([short.frame(max(0, index - 80)) for index in range(80 + short.frames.count)])
+    long = replace(short, frames=Frames.of(pixels), positions_mm=tuple(3.0 * index for index in range(len(pixels))))
+    done = []
+    found = analyze(long, Request(), library, lambda *_: done.append(1)).findings
+    expected = analyze(short, Request(), library).findings
+    assert [(each.kind, each.size_mm) for each in found.stones] == [
+        (each.kind, each.size_mm) for each in expected.stones
+    ]
+    assert (found.stones[-1].kind, found.frame) == ("muddy_stone", expected.frame + 80)
+    assert len(done) < 0.7 * len(pixels)

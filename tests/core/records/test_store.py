@@ -71,8 +71,8 @@ def test_a_days_last_examination_counts(store, examined):
     day = store.save(examined(), P1).taken_on
     for signs in (["symptoms"], ["pregnancy"]):
         store.record("P1", day, Examination(signs=signs))
-    assert store.examination("P1", day).signs == ("pregnancy",)
-    assert store.examination("P1", date(2000, 1, 1)) == Examination()
+    assert store.recorded(Examination, "P1", day).signs == ("pregnancy",)
+    assert store.recorded(Examination, "P1", date(2000, 1, 1)) == Examination()
 
 
 def test_history_is_in_the_order_of_the_scans(store, examined):

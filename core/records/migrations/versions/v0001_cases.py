@@ -1,4 +1,4 @@
-"""Patients, cases, originals and eye examinations."""
+"""Patients, cases, originals, examinations and the site's classifiers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -55,9 +55,17 @@ def upgrade() -> None:
         sa.Column("key", sa.Integer, nullable=False),
         sa.Column("patient_key", sa.Integer, nullable=False),
         sa.Column("day", sa.Date, nullable=False),
+        sa.Column("modality", sa.String, nullable=False),
         sa.Column("saved_at", sa.DateTime, nullable=False),
         sa.Column("examination", sa.JSON, nullable=False),
         sa.PrimaryKeyConstraint("key", name="pk_examinations"),
         sa.ForeignKeyConstraint(["patient_key"], ["patients.key"], name="fk_examinations_patient_key"),
         sa.Index("ix_examinations_patient_key", "patient_key"),
+    )
+    op.create_table(
+        "classifiers",
+        sa.Column("key", sa.Integer, nullable=False),
+        sa.Column("saved_at", sa.DateTime, nullable=False),
+        sa.Column("classifier", sa.String),
+        sa.PrimaryKeyConstraint("key", name="pk_classifiers"),
     )
