@@ -6,7 +6,7 @@ run: .venv/serving
 	.venv/bin/triscope
 
 test: .venv/testing
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/testing
 	.venv/bin/ruff check .

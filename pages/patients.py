@@ -43,7 +43,7 @@ def render() -> None:
         "Beside it", comparable, None, labels.__getitem__, f"other-{key}-{shown}", placeholder=placeholder
     )
     _show([cases[index] for index in (shown, other) if index is not None])
-    with st.container(width=900):
+    with st.container():
         show_day(cases[shown].result.modality, cases, cases[shown].taken_on)
     show_trends(counting)
 

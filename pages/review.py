@@ -94,11 +94,12 @@ def _case(opened: Opened) -> None:
     with pictures:
         _viewers(opened, shown, request, result)
         show_provenance(result)
+    whole_day = st.container()
     st.subheader("Steps", anchor=False)
     show_steps(shown.cards)
     if not problem:
         with side.container(border=True):
-            file_case(item, shown.analysis, request)
+            file_case(item, shown.analysis, request, whole_day)
 
 
 def _viewers(opened: Opened, shown: Shown, request: Request, result: Result) -> None:

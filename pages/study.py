@@ -72,7 +72,7 @@ def _pair_plot(cohort: Cohort) -> None:
     import plotly.graph_objects as go
 
     labels = [f"{each.label.replace(' ', '<br>', 1)} {each.unit}" for each in cohort.features]
-    figure = go.Figure(layout={"height": 1000, "font": {"size": 11}, "legend": {"x": 0.7}})
+    figure = go.Figure(layout={"height": 1000, "font": {"size": 11}, "legend": {"x": 0.7}, "margin": {"t": 0}})
     for acute, (name, colour) in enumerate(COLOURS.items()):
         columns = cohort.values[cohort.acute == acute].T
         figure.add_splom(

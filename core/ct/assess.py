@@ -19,6 +19,7 @@ from .stones import measure_stone
 NOT_FOUND = "No gallbladder was found. It may have been removed, be contracted, or lie outside these slices."
 # A stone's first and last slices are faint. They count if the stone is sure on another.
 FAINT_SHARE = 0.6
+SURE_GALLBLADDER = 0.78
 MOST_SLICES_ALL_READ, FIRST_SEARCH_MM, SURE_AT_FIRST = 64, 10, 0.5
 
 
@@ -72,11 +73,18 @@ def _likeliest_gallbladder(
 
 
 def _agreed(looks: Sequence[Look], chain: Sequence[Detection]) -> list[Detection]:
-    """The second look's boxes. The gallbladder's score is the mean of what the two models give it."""
+    """The second look's boxes. The gallbladder's score is the mean of what the two models give it.
+
+    A stone is no surer than its place: what looks like one at a doubtful end is mostly the wall or the bowel.
+    """
     first, boxes = {each.slice: each.score or 0 for each in chain}, list[Detection]()
     for look in looks:
         score = (first.get(look.gallbladder.slice, 0) + (look.gallbladder.score or 0)) / 2
-        boxes += [look.gallbladder.model_copy(update={"score": round(score, 4)}), *look.stones]
+        boxes += [
+            look.gallbladder.model_copy(update={"score": round(score, 4)}),
+        ]
+        share = min(1, score / SURE_GALLBLADDER)
+        boxes += [each.model_copy(update={"score": round((each.score or 0) * share, 4)}) for each in look.stones]
     return boxes
 
 

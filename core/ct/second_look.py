@@ -90,6 +90,13 @@ def _read(index: int, run: Run, region: Box, expected: Box) -> Look | None:
         if inside[spot].mean() > 0.5:
             label = Label.MUDDY_STONE if layered else Label.GRANULAR_STONE
             stones.append(detection(label, spot, float(np.percentile((dense * lumen)[spot], 90))))
+    # A thin rim can fall into pieces.
+    whole = [each for each in stones if each.label is Label.GRANULAR_STONE]
+    stones = [
+        each
+        for each in stones
+        if not any(other.box.width > each.box.width and other.box.contains(each.box.centre) for other in whole)
+    ]
     return Look(region, detection(Label.GALLBLADDER, inside, float(lumen[inside].mean())), tuple(stones))
 
 

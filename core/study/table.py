@@ -41,6 +41,7 @@ AXIS_RANGE_MM, LEAST_MEDIAN_MM = (3, 250), 10
 class _Column:
     header: str
     factor: float = 1
+    unit: str = ""
 
 
 def from_table(name: str, content: bytes) -> Cohort:
@@ -55,6 +56,9 @@ def from_table(name: str, content: bytes) -> Cohort:
     def cell(line: Line, role: str) -> str:
         return " ".join(line.cells[columns[role].header].lower().split()) if role in columns else ""
 
+    for role in (OUTCOME, *given):
+        if all(cell(line, role) in BLANK for line in lines):
+            raise TriscopeError(f"{name}: the column {columns[role].header} is empty. Fill it in, or remove it.")
     whole = [line for line in lines if all(cell(line, role) not in BLANK for role in (OUTCOME, *given))]
     gaps = sorted({line.number for line in lines} - {line.number for line in whole})
     notes = [f"Left out for a missing value: line{'s' * (len(gaps) > 1)} {', '.join(map(str, gaps))}."] * bool(gaps)
@@ -64,7 +68,9 @@ def from_table(name: str, content: bytes) -> Cohort:
         if cell(line, OUTCOME) not in YES | NO:
             raise TriscopeError(f"{name}, line {line.number}: the outcome {cell(line, OUTCOME)!r} is not yes or no.")
 
-    mark = _decimal_mark([cell(line, feature) for line in whole for feature in given])
+    mark = _decimal_mark(
+        [_plain(cell(line, feature)).removesuffix(columns[feature].unit) for line in whole for feature in given]
+    )
     values = {feature: np.array([_number(name, line, columns[feature], mark) for line in whole]) for feature in given}
     values = _completed(name, whole, values) if whole else values
     features = tuple(feature for feature in Feature if feature in values)
@@ -88,8 +94,12 @@ def as_csv(cohort: Cohort) -> str:
     return text.getvalue()
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().replace("^", "")
+
+
 def _words(header: str) -> list[str]:
-    return re.findall(r"[a-z]+\d?", unicodedata.normalize("NFKC", header).replace("^", ""))
+    return re.findall(r"[a-z]+\d?", _plain(header))
 
 
 def _role(header: str) -> str | None:
@@ -118,7 +128,7 @@ def _columns(name: str, headers: Sequence[str]) -> dict[str, _Column]:
         unit = next((word for word in _words(header) if word in STATED), None)
         if unit and unit not in factors:
             raise TriscopeError(f"{name}: {unit} is not a unit for the column {header}.")
-        columns[role] = _Column(header, factors[unit] if unit else 1)
+        columns[role] = _Column(header, factors[unit] if unit else 1, unit or next(iter(factors), ""))
     if missing := [feature.value for feature in AXES if feature not in columns]:
         raise TriscopeError(f"{name} lacks these columns: {', '.join(missing)}.")
     return columns
@@ -137,7 +147,10 @@ def _is_ambiguous(cell: str) -> bool:
 
 def _number(name: str, line: Line, column: _Column, mark: str | None) -> float:
     cell = line.cells[column.header]
-    where, digits = f"{name}, line {line.number}: the {column.header} {cell!r}", re.sub(r"[\s'’]", "", cell)
+    where, digits = (
+        f"{name}, line {line.number}: the {column.header} {cell!r}",
+        re.sub(r"[\s'’]", "", _plain(cell)).removesuffix(column.unit),
+    )
     if mark is None and _is_ambiguous(digits):
         raise TriscopeError(f"{where} could have a decimal or a thousands mark. Use one decimal mark, and no other.")
     own = mark or next((each for each in reversed(digits) if each in ".,"), ".")
@@ -146,7 +159,7 @@ def _number(name: str, line: Line, column: _Column, mark: str | None) -> float:
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise TriscopeError(f"{where} is not a number from 0 up. Units belong in the column's name.")
+        raise TriscopeError(f"{where} is not a number from 0 up, in the column's unit.")
     return value * column.factor
 
 

@@ -25,7 +25,10 @@ def predictions(
             for features, level in zip(maps, levels, strict=True)
         ]
         rows = [keras.layers.Reshape((int(np.prod(part.shape[1:])) // width, width))(part) for part in parts]
-        return as_output(keras.layers.Concatenate(axis=1)(rows))
+        # XNNPACK joins at most four tensors at once.
+        while len(rows) > 1:
+            rows = [keras.layers.Concatenate(axis=1)(rows[:4]), *rows[4:]]
+        return as_output(rows[0])
 
     return {"scores": head(classes, -5), "offsets": head(4, 0)}
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import date
 
+import streamlit as st
+
 from core.records.store import Case
 from core.terms import Modality
 
@@ -14,4 +16,5 @@ SHOW = {Modality.FUNDUS: show_visit, Modality.ULTRASOUND: show_examination}
 
 def show_day(modality: Modality | None, history: Sequence[Case], day: date) -> None:
     if modality in SHOW:
-        SHOW[modality](history, day)
+        with st.container(border=True):
+            SHOW[modality](history, day)

@@ -3,6 +3,7 @@
 from datetime import date, datetime
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from core.analysis import Analysis
 from core.assessment import Request
@@ -20,7 +21,8 @@ EARLIEST = date(1900, 1, 1)
 KNOWN, NEW = "Existing patient", "New patient"
 
 
-def file_case(item: Item, analysis: Analysis, request: Request) -> None:
+def file_case(item: Item, analysis: Analysis, request: Request, whole_day: DeltaGenerator) -> None:
+    """Once the case is saved, `whole_day` shows it together with the patient's others of that day."""
     store, scan = site.store(), analysis.scan
     identity, today = scan.identity or Identity(), datetime.now().astimezone().date()
     starts_new = not store.patient(identity.patient_id) if identity.patient_id else not store.search(limit=1)
@@ -61,7 +63,8 @@ def file_case(item: Item, analysis: Analysis, request: Request) -> None:
         text.notice("error", "Pick a patient, or give a new one an ID. Nothing was saved.")
     elif item.saved and item.saved == state and patient:
         text.notice("done", f"Saved for {patient.label}.")
-        show_day(analysis.result.modality, history, taken_on)
+        with whole_day:
+            show_day(analysis.result.modality, history, taken_on)
     elif item.saved:
         text.notice("warning", "Changed since it was saved. Saving again adds a version, and keeps the first.")
 

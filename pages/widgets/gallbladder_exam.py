@@ -21,15 +21,24 @@ MEASURED = {Sign.LONG_AXIS: Feature.LONGITUDINAL_LONG, Sign.SHORT_AXIS: Feature.
 
 def show_examination(cases: Sequence[Case], day: date) -> None:
     """`cases` are one patient's history."""
-    store, patient_id, words = site.store(), cases[0].patient_id, advice_for(Modality.ULTRASOUND)
-    examination, recorded = examination_of(cases, day), store.recorded(Checklist, patient_id, day)
+    patient_id = cases[0].patient_id
+    examination, recorded = examination_of(cases, day), site.store().recorded(Checklist, patient_id, day)
+    left, right = st.columns(2, gap="large")
+    with left:
+        _assessment(examination, recorded, day)
+    with right:
+        _checklist(examination, recorded, patient_id, day)
+
+
+def _assessment(examination: Examination, recorded: Checklist, day: date) -> None:
+    words = advice_for(Modality.ULTRASOUND)
     outcome = tokyo(recorded.signs)
     heading = f"Examination of {day}. Tokyo Guidelines: {outcome.label}"
     text.notice("info" if outcome in (Tokyo.OPEN, Tokyo.NOT_MET) else "warning", words[f"tokyo_{outcome}"], heading)
     rule = width_rule(examination.distended)
     fasting = [words["not_fasted"]] * (examination.distended is False and not recorded.fasted)
     text.notice("warning" if examination.distended else "info", " ".join([rule.advice, *fasting]), rule.summary)
-    if adopted := store.classifier():
+    if adopted := site.store().classifier():
         verdict = adopted.verdict(examination.features) if examination.is_whole else words["needs_both_views"]
         text.notice("info", str(adopted), f"Site's classifier. {verdict}")
     for view in View:
@@ -37,9 +46,11 @@ def show_examination(cases: Sequence[Case], day: date) -> None:
             text.aside(f"There is no outlined {view} view of this day. Name its view, and save it for this patient.")
     text.table((feature.label, _size(examination, feature)) for feature in examination.features)
 
+
+def _checklist(examination: Examination, recorded: Checklist, patient_id: str, day: date) -> None:
     # The key follows the record, so that a change by someone else shows.
     key = f"{patient_id}-{day}-{recorded.model_dump_json()}"
-    with st.form(f"checklist-{key}", border=False):
+    with st.form(f"checklist-{key}", border=False), st.container(gap=None):
         signs = {}
         for group, labels in TOKYO.items():
             text.aside(group)
@@ -51,7 +62,7 @@ def show_examination(cases: Sequence[Case], day: date) -> None:
         confirmed = _ask("Acute cholecystitis was confirmed, for the study", recorded.cholecystitis, f"outcome-{key}")
         if st.form_submit_button("Record"):
             known = {sign: answer for sign, answer in signs.items() if answer is not None}
-            store.record(patient_id, day, Checklist(signs=known, fasted=fasted, cholecystitis=confirmed))
+            site.store().record(patient_id, day, Checklist(signs=known, fasted=fasted, cholecystitis=confirmed))
             st.rerun()
 
 

@@ -38,6 +38,7 @@ LABELS = tuple(Label)
 STONE_LIMITS = (
     "Stone detection is learnt from simulation. One series with real stones gives no sensitivity.",
     "The training patients all had contrast. Unenhanced scans were only simulated.",
+    "Stones under 5 mm, and stones in the neck, are often missed.",
     "A stone as dense as bile cannot be seen on CT. Stones that touch count as one.",
     "A picture must be in radiological orientation. Situs inversus is not handled.",
 )
@@ -58,7 +59,7 @@ class CtDetector(Detector):
     title = "Gallstones on CT: MobileNetV2 + SSDLite, with a second look"
     levels = LEVELS
     second_look = "ct-second-look"
-    thresholds: ClassVar = {"worth_a_look": 0.15, "organ": 0.3, "gallbladder": 0.6, "stone": 0.8}
+    thresholds: ClassVar = {"worth_a_look": 0.15, "organ": 0.3, "gallbladder": 0.68, "stone": 0.9}
     method = """
         An SSDLite detector on a MobileNetV2 feature pyramid finds the liver, gallbladder and spine on each slice.
         `ct-second-look` then outlines the gallbladder and its stones at the scan's own resolution, and follows it to

@@ -47,7 +47,7 @@ class SecondLook(SliceRecipe):
         "It sees one slice at a time, and has learnt stones from simulation.",
     )
     pipeline = Pipeline(steps=(Window(), Crop(), Resize(width_px=SIDE_PX, height_px=SIDE_PX, keep_proportions=True)))
-    schedule = Schedule(rounds=(5000, 1500), batch=16, rate=3e-3)
+    schedule = Schedule(rounds=(5000, 3000), batch=16, rate=3e-3)
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 1))
@@ -55,8 +55,8 @@ class SecondLook(SliceRecipe):
         coarse = separable(Conv(64, start_gain=0.3)(stages[4]), 64)
         middle = merged(stages[1], Conv(32)(merged(stages[2], coarse, 64)), 32)
         fine = merged(stages[0], Conv(24, relu=False, start_gain=0.3)(middle), 24)
-        # Heads that start far below zero learn only to lower the background, and never rise on a stone.
-        detail, context = (Conv(len(PARTS), relu=False, start_gain=0.1)(each) for each in (fine, middle))
+        # At a low gain, so few features, each at most 6, could not lift a stone's logit above zero.
+        detail, context = (Conv(len(PARTS), relu=False)(each) for each in (fine, middle))
         parts = keras.layers.Add()([detail, doubled(context)])
         organs = Conv(ORGANS, relu=False, start_gain=0.1)(middle)
         return keras.Model(pixels, {"parts": as_output(doubled(parts)), "organs": as_output(organs)})

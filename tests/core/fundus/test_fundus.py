@@ -62,3 +62,15 @@ def test_a_site_can_replace_one_entry_of_the_advice(library, real, home):
     advice = analyze(scan_of(real["fundus"].read_bytes()), Request(), library).result.advice
     assert advice.startswith("Refer to an ophthalmologist")
     assert advice.endswith("Call room 4.")
+
+
+def test_a_full_size_photograph_grades_like_its_reduced_twin(library, data):
+    paths = sorted((data / "fundus/full_size").glob("*.jpg"))
+    assert paths
+    for path in paths:
+        full, reduced = (
+            analyze(scan_of(each.read_bytes()), Request(), library).findings
+            for each in (path, data / "fundus/idrid" / path.name)
+        )
+        assert full.referable == reduced.referable
+        assert np.dot(full.probabilities, range(5)) == pytest.approx(np.dot(reduced.probabilities, range(5)), abs=0.3)

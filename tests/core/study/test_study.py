@@ -65,8 +65,9 @@ def study():
             [[str(float(row[0]) / 10), row[1], str(float(row[2]) / 100), *row[3:]] for row in ROWS],
         ),
         workbook(),
+        changed(0, f"{ROWS[0][0]} MM"),
     ],
-    ids=["clean", "european", "shouted", "thousands", "other names and units", "excel"],
+    ids=["clean", "european", "shouted", "thousands", "other names and units", "excel", "unit in a cell"],
 )
 def test_a_table_as_people_save_it_gives_the_same_cohort(content):
     assert from_table("ours", content).sha256 == COHORT.sha256

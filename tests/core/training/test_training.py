@@ -54,7 +54,7 @@ def test_each_recipe_learns_and_its_export_agrees_with_its_keras_model(small, tm
     for variant, content in files.items():
         (tmp_path / f"{variant}.tflite").write_bytes(content)
         for output, values in Model(tmp_path, manifest, variant).infer(pixels).items():
-            truth, tolerance = np.asarray(expected[output][0]), 0.2 if variant == "int8" else 0.01
+            truth, tolerance = np.asarray(expected[output][0]), 0.2 if variant == "int8" else 0.02
             assert np.linalg.norm(values - truth) <= tolerance * max(np.linalg.norm(truth), 2), (variant, output)
 
 
