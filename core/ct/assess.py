@@ -11,7 +11,7 @@ from ..geometry import Spacing
 from ..intake.scan import Scan
 from ..intake.volumes import gaps
 from ..runtime.model import Model, Run
-from .detections import best_score, candidates, tracks
+from .detections import best_score, candidates, steadied, tracks
 from .findings import CtFindings, Detection, Label
 from .second_look import Look, follow
 from .stones import measure_stone
@@ -52,7 +52,11 @@ def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tu
             looks = follow(scan, model.second_look, chain, body_px[chain[len(chain) // 2].slice], breaks)
         found = [*(each for each in found if each.label in (Label.LIVER, Label.SPINE)), *_agreed(looks, chain)]
         timings.update({"second_look": (time.perf_counter() - start) * 1000})
-    findings = summarise(scan, scan.spacing or request.spacing, select(found, breaks, thresholds))
+    kept = select(found, breaks, thresholds)
+    if scan.positions_mm:
+        livers = iter(steadied([each for each in kept if each.label is Label.LIVER], scan.positions_mm))
+        kept = [next(livers) if each.label is Label.LIVER else each for each in kept]
+    findings = summarise(scan, scan.spacing or request.spacing, kept)
     region = next((each.region for each in looks if each.gallbladder.slice == findings.frame), None)
     return findings.model_copy(update={"second_look_region": region}), dict(timings)
 

@@ -13,6 +13,7 @@ from .findings import Detection, Label
 
 LEAST_SCORE = 0.05
 MOST_STONES = 20
+STEADYING_MM = 5
 
 
 def candidates(index: int, run: Run, manifest: Manifest) -> list[Detection]:
@@ -64,6 +65,17 @@ def tracks(detections: Iterable[Detection], gaps: Sequence[int], *, reach: int =
                 waiting.remove(detection)
         chains += [[detection] for detection in waiting]
     return chains
+
+
+def steadied(chain: Sequence[Detection], positions_mm: Sequence[float]) -> list[Detection]:
+    """Each box averaged with those on the slices near it. For a large organ, which changes little between them."""
+    places, boxes = np.array([positions_mm[each.slice] for each in chain]), np.array([each.box for each in chain])
+    scores = np.square([each.score or 0 for each in chain])
+    weights = (scores * np.exp(-np.square((places - place) / STEADYING_MM)) for place in places)
+    return [
+        each.model_copy(update={"box": Box(*(own @ boxes / own.sum()).round(1).tolist())})
+        for each, own in zip(chain, weights, strict=True)
+    ]
 
 
 def _overlap(first: Detection, second: Detection) -> float:

@@ -63,7 +63,8 @@ class CtDetector(Detector):
     method = """
         An SSDLite detector on a MobileNetV2 feature pyramid finds the liver, gallbladder and spine on each slice.
         `ct-second-look` then outlines the gallbladder and its stones at the scan's own resolution, and follows it to
-        its ends. The figures are for the two together. For AP50, n counts slices, with and without the organ.
+        its ends. In a series, the liver's boxes are averaged over neighbouring slices. The figures are for the
+        two together. For AP50, n counts slices, with and without the organ.
 
         Organ boxes come from the set's masks. Spine boxes are derived from bone, and are model-labelled. Nearly all
         training stones are simulated: single, many, faint, rim-calcified or layered, 3 to 30 mm, put into real
