@@ -1,6 +1,7 @@
 """A segmenter's outputs to findings."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -39,10 +40,11 @@ def assess(
         return summarise(scan, request, index, found)
 
     frames, timings = run_frames(scan, model, request.roi, read, progress)
-    # What shows on only a frame or two of a long loop is a fluke.
-    if sum(each.outline is not None for each in frames) < min(LEAST_FRAMES, 1 + len(frames) // 10):
-        return summarise(scan, request, 0, None), timings
-    return max(frames, key=lambda each: each.area_px or 0), timings
+    # What flickers up for a frame or two of a long loop is a fluke.
+    least = min(LEAST_FRAMES, 1 + len(frames) // 10)
+    runs = (list(run) for shows, run in groupby(frames, lambda each: each.outline is not None) if shows)
+    steady = [each for run in runs if len(run) >= least for each in run]
+    return max(steady, key=lambda each: each.area_px or 0, default=summarise(scan, request, 0, None)), timings
 
 
 def lumen_chances(run: Run) -> Array:

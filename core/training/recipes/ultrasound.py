@@ -74,7 +74,7 @@ class UltrasoundSegmenter(Recipe):
     task = Task.SEGMENT
     labels = ("lumen",)
     outputs: ClassVar[tuple[str, ...]] = ("lumen", "features")
-    thresholds: ClassVar = {"lumen": 0.5, "found": 0.7}
+    thresholds: ClassVar = {"lumen": 0.3, "found": 0.55}
     method = """
         A U-Net outlines the gallbladder's lumen, without the wall. Where the set has no masks, it learns from
         model-labelled outlines that are kept with the recipe, from those gallbladders moved into other frames, and
