@@ -17,7 +17,7 @@ OPTIMISERS: dict[str, Callable[..., keras.optimizers.Optimizer]] = {
     "Adadelta": keras.optimizers.Adadelta,
     "SGD": partial(keras.optimizers.SGD, momentum=0.9),
 }
-RISE = 300
+RISE = 30
 
 
 @dataclass(frozen=True)

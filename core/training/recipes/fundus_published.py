@@ -119,17 +119,17 @@ class InceptionTree(_Published):
     quoted = ("Accuracy 0.9986, sensitivity 0.9925 and specificity 0.9960. The first cannot hold beside the others.",)
     limits = (FOR_COMPARISON, "The answer is healthy or unhealthy. The branch is not a grade, and sets no interval.")
     pipeline = Pipeline(steps=(*SQUARE, SubtractAverage(), KeepInner()))
-    schedule = Schedule(rounds=(900,), batch=20, rate=1e-4, optimisers=("SGD",), course="rising")
+    schedule = Schedule(rounds=(700,), batch=20, rate=1e-4, optimisers=("SGD",), course="rising")
 
     def network(self) -> keras.Model:
         pixels = keras.Input((SIDE_PX, SIDE_PX, 3))
         start, nodes = centred(pixels), []
         for _ in TREE:
-            features = Conv(16, 3, 2, start_gain=2)(start)
-            for filters in (8, 16, 32, 64):
+            features = Conv(12, 3, 2, start_gain=3)(start)
+            for filters in (8, 16, 32):
                 features = _inception(keras.layers.MaxPooling2D(2)(features), filters)
-            mean = keras.layers.GlobalAveragePooling2D(keepdims=True)(features)
-            nodes.append(Conv(2, relu=False, start_gain=0.1, start_bias=0.3)(mean))
+            peaks = keras.layers.MaxPooling2D(features.shape[1])(features)
+            nodes.append(Conv(2, relu=False, start_gain=0.05, start_bias=0.5)(peaks))
         return plain(keras.Model(pixels, {"nodes": as_output(keras.layers.Concatenate(axis=2)(nodes))}))
 
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor:
