@@ -51,7 +51,7 @@ class _Published(Detector):
     default = False
     side_px: ClassVar[int]
     limits = (
-        "It is here for comparison, and measures worse than `ct-ssdlite`.",
+        "It is here for comparison. Use `ct-ssdlite` for review.",
         "The fixed region misses the gallbladder in a cropped picture.",
         *STONE_LIMITS,
     )

@@ -27,7 +27,7 @@ from ..schedule import Schedule
 
 SIDE_PX = 224
 SQUARE = (FindField(), Resize(width_px=SIDE_PX, height_px=SIDE_PX, keep_proportions=False), Colour())
-FOR_COMPARISON = "It is here for comparison, and measures worse than `fundus-mobilenetv2`, whose limits it shares."
+FOR_COMPARISON = "It is here for comparison, and shares the limits of `fundus-mobilenetv2`."
 
 
 class _Published(Recipe):

@@ -39,7 +39,7 @@ class PublishedUNet(UltrasoundSegmenter):
     quoted = (
         "Mean IoU, with the background, of 0.88 to 0.957. Adam, RMSprop and Nadam worked; SGD and Adadelta did not.",
     )
-    limits = ("It is here for comparison, and measures worse than `ultrasound-unet`.", *UltrasoundSegmenter.limits)
+    limits = ("It is here for comparison. Use `ultrasound-unet` for review.", *UltrasoundSegmenter.limits)
     pipeline = Pipeline(
         steps=(
             FindSector(),
