@@ -1,6 +1,6 @@
 """A grader's outputs to findings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,15 +33,16 @@ def _severity(field: FundusFindings) -> float:
 
 def answer(outputs: Mapping[str, Array], manifest: Manifest) -> FundusFindings:
     if manifest.task is Task.TREE:
-        return through_tree(outputs["nodes"])
+        return through_tree(outputs["nodes"], manifest.calibration)
     return likeliest(outputs["grades"]) if manifest.task is Task.CLASSIFY else graded(outputs["at_least"], manifest)
 
 
-def through_tree(nodes: Array) -> FundusFindings:
+def through_tree(nodes: Array, calibration: Sequence[tuple[float, float]] = ()) -> FundusFindings:
     """Each network gives a pair of numbers, for normal and not. The first that does not say normal ends the path."""
     path = []
-    for grade, (normal, other) in zip(TREE, nodes.reshape(-1, 2), strict=True):
-        path.append(Node(against_grade=grade, normal=bool(normal > other)))
+    slopes, intercepts = np.array(calibration or [(1, 0)]).T
+    for grade, margin in zip(TREE, np.diff(nodes.reshape(-1, 2)).ravel() * slopes + intercepts, strict=True):
+        path.append(Node(against_grade=grade, normal=bool(margin < 0)))
         if not path[-1].normal:
             break
     return FundusFindings(healthy=path[-1].normal, path=tuple(path))

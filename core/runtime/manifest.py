@@ -69,7 +69,7 @@ class Manifest(_Part):
     anchors: tuple[AnchorLevel, ...] = ()
     thresholds: dict[str, float] = {}
     calibration: tuple[tuple[float, float], ...] = ()
-    """A slope and an intercept for each logit of a grader."""
+    """A slope and an intercept for each logit of a grader, or for the difference within each pair of a tree."""
     second_look: Name | None = None
     """The id of the model that looks again at the gallbladder that a detector has found."""
     variants: dict[Name, Variant]

@@ -1,7 +1,7 @@
 """The two published methods for diabetic retinopathy."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import cv2
 import keras
@@ -114,10 +114,15 @@ class InceptionTree(_Published):
         say normal. They learn from up to 200 photographs of each grade, without augmentation, by a cosine loss.
 
         The source leaves these open, so they are our choices: the order of the tree (proliferative, severe, moderate,
-        mild), the size of the input, the layers' widths, and how far the rate rises.
+        mild), the size of the input, the layers' widths, how far the rate rises, and each network's boundary, which lies
+        midway between its two classes on `val`.
     """
     quoted = ("Accuracy 0.9986, sensitivity 0.9925 and specificity 0.9960. The first cannot hold beside the others.",)
-    limits = (FOR_COMPARISON, "The answer is healthy or unhealthy. The branch is not a grade, and sets no interval.")
+    limits = (
+        FOR_COMPARISON,
+        "So few photographs teach a network from random weights very little. Do not rely on its answer.",
+        "The answer is healthy or unhealthy. The branch is not a grade, and sets no interval.",
+    )
     pipeline = Pipeline(steps=(*SQUARE, SubtractAverage(), KeepInner()))
     schedule = Schedule(rounds=(700,), batch=20, rate=1e-4, optimisers=("SGD",), course="rising")
 
@@ -139,6 +144,14 @@ class InceptionTree(_Published):
         truth = tf.cast(wanted, tf.float32)
         cosines = tf.math.l2_normalize(outputs["nodes"][:, 0], axis=-1)
         return len(TREE) * tf.reduce_sum(truth * (1 - cosines)) / tf.reduce_sum(truth)
+
+    def tune(self, model: Model) -> dict[str, Any]:
+        rows = self.data.split("val")
+        margins = np.array([np.diff(model.run(row.scan()).outputs["nodes"].reshape(-1, 2)).ravel() for row in rows])
+        grades = np.array([row.grade for row in rows])
+        classes = ([own[grades == each] for each in (0, grade)] for own, grade in zip(margins.T, TREE, strict=True))
+        middles = [np.mean([each.mean() for each in pair if each.size] or [0]) for pair in classes]
+        return {"calibration": tuple((1.0, round(-float(middle), 4)) for middle in middles)}
 
 
 def _inception(features: Tensor, filters: int) -> Tensor:
