@@ -96,9 +96,10 @@ def revise(analysis: Analysis, request: Request, edits: Edits) -> Result:
 def _findings(analysis: Analysis, request: Request, edits: Edits) -> AnyFindings:
     scan, found = analysis.scan, analysis.findings
     if isinstance(found, CtFindings):
-        return ct.summarise(
-            scan, scan.spacing or request.spacing, found.detections if edits.boxes is None else edits.boxes
-        )
+        boxes = found.detections if edits.boxes is None else edits.boxes
+        revised = ct.summarise(scan, scan.spacing or request.spacing, boxes)
+        region = found.second_look_region if revised.frame == found.frame else None
+        return revised.model_copy(update={"second_look_region": region})
     if not isinstance(found, UltrasoundFindings):
         return found.model_copy(update={"eye": scan.eye or request.eye})
     if edits.outline is None:

@@ -31,7 +31,11 @@ def test_callipers_use_both_axes_of_the_scale(ultrasound):
 def test_a_drawn_outline_is_measured_at_a_drawn_scale(ultrasound):
     edits = Edits(outline={"frame": 0, "points": ellipse((200, 150), 100, 40, 30).tolist()})
     result = revise(ultrasound, Request(spacing=spacing_from(LINE, 25)), edits)
-    assert (result.summary, result.corrected, result.findings.confidence) == ("Gallbladder 50 × 20 mm", True, None)
+    assert (result.summary, result.corrected, result.findings.confidence) == (
+        "Gallbladder 50 × 20 mm, not distended",
+        True,
+        None,
+    )
 
 
 def test_an_outline_that_leaves_the_sector_gives_lower_bounds(ultrasound):
