@@ -77,6 +77,7 @@ class FundusGrader(Recipe):
     limits = (
         "The cameras of `val` and `test` are also in the training data. Expect less on another camera.",
         "Its threshold is set to miss little, so it refers many healthy eyes. That also lowers its kappa.",
+        "Near a threshold, a photograph and a smaller copy of it can get different grades.",
         "It grades one colour photograph of the posterior pole, not a wide-field or red-free image.",
         "It does not assess macular oedema, and other diseases or laser scars can raise the grade.",
         "The probabilities assume the training data's share of disease, which is far above that of screening.",

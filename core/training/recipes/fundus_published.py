@@ -114,8 +114,8 @@ class InceptionTree(_Published):
         say normal. They learn from up to 200 photographs of each grade, without augmentation, by a cosine loss.
 
         The source leaves these open, so they are our choices: the order of the tree (proliferative, severe, moderate,
-        mild), the size of the input, the layers' widths, how far the rate rises, and each network's boundary, which lies
-        midway between its two classes on `val`.
+        mild), the size of the input, the layers' widths, how far the rate rises, and each network's boundary, which
+        lies midway between its two classes on `val`.
     """
     quoted = ("Accuracy 0.9986, sensitivity 0.9925 and specificity 0.9960. The first cannot hold beside the others.",)
     limits = (

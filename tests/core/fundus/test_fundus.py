@@ -64,7 +64,7 @@ def test_a_site_can_replace_one_entry_of_the_advice(library, real, home):
     assert advice.endswith("Call room 4.")
 
 
-def test_a_full_size_photograph_grades_like_its_reduced_twin(library, data):
+def test_a_full_size_photograph_gets_nearly_the_chances_of_its_reduced_twin(library, data):
     paths = sorted((data / "fundus/full_size").glob("*.jpg"))
     assert paths
     for path in paths:
@@ -72,5 +72,5 @@ def test_a_full_size_photograph_grades_like_its_reduced_twin(library, data):
             analyze(scan_of(each.read_bytes()), Request(), library).findings
             for each in (path, data / "fundus/idrid" / path.name)
         )
-        assert full.referable == reduced.referable
+        assert full.referable_probability == pytest.approx(reduced.referable_probability, abs=0.2)
         assert np.dot(full.probabilities, range(5)) == pytest.approx(np.dot(reduced.probabilities, range(5)), abs=0.3)
