@@ -52,6 +52,7 @@ class _Published(Detector):
     side_px: ClassVar[int]
     limits = (
         "It is here for comparison. Use `ct-ssdlite` for review.",
+        "It misses many stones, so take no comfort from its negatives.",
         "The fixed region misses the gallbladder in a cropped picture.",
         *STONE_LIMITS,
     )
@@ -115,6 +116,7 @@ class MobileNetV1Lite(_Lite):
     title = "Gallstones on CT, for comparison: MobileNetV1 + SSDLite"
     method = "MobileNetV1 with SSDLite, from random weights: none from ImageNet were available." + SHARED_METHOD
     quoted = ("5.1 million parameters.",)
+    schedule = Schedule(rounds=(8000,), batch=8, rate=2e-3)
     pretrained = False
 
     def maps(self, pixels: Tensor) -> list[Tensor]:

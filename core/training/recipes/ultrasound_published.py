@@ -48,7 +48,7 @@ class PublishedUNet(UltrasoundSegmenter):
             Normalise(),
         )
     )
-    schedule = Schedule(rounds=(800,), batch=4, rate=3e-4, optimisers=("Adam",), course="constant", patience=4)
+    schedule = Schedule(rounds=(20000,), batch=4, rate=3e-4, optimisers=("Adam",), course="constant", patience=20)
 
     def network(self) -> keras.Model:
         def twice(features: Tensor, filters: int) -> Tensor:

@@ -10,6 +10,7 @@ from core.errors import TriscopeError
 from core.evaluation.labels import LabelledSet
 from core.runtime.anchors import anchors_of
 from core.runtime.model import Model
+from core.settings import SHIPPED_MODELS
 from core.training import fit as fitting
 from core.training.export import export
 from core.training.fit import fit, trained
@@ -97,7 +98,7 @@ def test_early_stopping_keeps_the_best_weights(small, tmp_path, monkeypatch):
     assert kept[0] == kept[2]
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name not in ("ct-ssd300", "ct-ssd512", "ct-yolov2")])
+@pytest.mark.parametrize("name", [path.name for path in sorted(SHIPPED_MODELS.iterdir())])
 def test_the_shipped_files_were_made_with_todays_steps_and_agreed_with_keras(library, name):
     manifest = library.bundles[name].manifest
     assert manifest.pipeline == RECIPES[name].pipeline
