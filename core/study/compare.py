@@ -1,6 +1,5 @@
 """The published analysis of a cohort, and cross-validation beside it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -11,7 +10,6 @@ from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
 from ..assessment import Value
 from ..errors import TriscopeError
-from ..settings import cores
 from ..terms import Array
 from ..ultrasound.examination import Feature
 from ..ultrasound.findings import DISTENDED_MM
@@ -110,9 +108,7 @@ def compare(cohort: Cohort) -> Study:
             cross_validated=_figures(acute, called_acute, intervals=True),
         )
 
-    methods = (*Kind, WIDTH_RULE)
-    with ThreadPoolExecutor(cores()) as workers:
-        scored = dict(zip(methods, workers.map(scores, methods), strict=True))
+    scored = {method: scores(method) for method in (*Kind, WIDTH_RULE)}
     gini = RandomForestClassifier(200, random_state=0).fit(values, acute).feature_importances_.round(4).tolist()
     return Study(
         cohort, dict(sorted(zip(cohort.features, gini, strict=True), key=lambda each: -each[1])), scored, len(test)
