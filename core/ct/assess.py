@@ -84,9 +84,7 @@ def _agreed(looks: Sequence[Look], chain: Sequence[Detection]) -> list[Detection
     first, boxes = {each.slice: each.score or 0 for each in chain}, list[Detection]()
     for look in looks:
         score = (first.get(look.gallbladder.slice, 0) + (look.gallbladder.score or 0)) / 2
-        boxes += [
-            look.gallbladder.model_copy(update={"score": round(score, 4)}),
-        ]
+        boxes.append(look.gallbladder.model_copy(update={"score": round(score, 4)}))
         share = min(1, score / SURE_GALLBLADDER)
         boxes += [each.model_copy(update={"score": round((each.score or 0) * share, 4)}) for each in look.stones]
     return boxes

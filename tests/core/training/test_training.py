@@ -103,8 +103,9 @@ def test_the_shipped_files_were_made_with_todays_steps_and_agreed_with_keras(lib
     manifest = library.bundles[name].manifest
     assert manifest.pipeline == RECIPES[name].pipeline
     differences = {figure.variant: figure.value for figure in manifest.figures if "Keras" in figure.name}
-    assert differences.get("float16", 0) < 0.02
-    assert differences["int8"] < 0.3
+    assert differences.get("float16", 0) < 0.01
+    # The figure is the worst pixel of a map, and the second look's maps have sharp edges.
+    assert differences["int8"] < (0.25 if name == "ct-second-look" else 0.12)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(small, tmp_path, monkeypatch):
