@@ -5,7 +5,7 @@ from starlette.middleware import Middleware
 
 from core.errors import TriscopeError
 from core.settings import RESEARCH_USE, SHIPPED_DATA
-from pages import patients, review, study
+from pages import compare, evaluate, models, patients, review, site, study
 from pages.guard import Guard
 from pages.widgets import routes, text
 
@@ -20,6 +20,9 @@ def main() -> None:
         [
             st.Page(review.render, title="Review", url_path="review", default=True),
             st.Page(patients.render, title="Patients", url_path="patients"),
+            st.Page(compare.render, title="Compare", url_path="compare"),
+            st.Page(evaluate.render, title="Evaluate", url_path="evaluate"),
+            st.Page(models.render, title="Models", url_path="models"),
             st.Page(study.render, title="Cholecystitis study", url_path="study"),
         ],
         position="top",
@@ -28,6 +31,8 @@ def main() -> None:
         st.header(page.title, anchor=False, width="content")
         st.caption(RESEARCH_USE, text_alignment="right")
     try:
+        # It takes up the jobs that an earlier server left.
+        site.foreman()
         page.run()
     except TriscopeError as error:
         text.notice("error", str(error))

@@ -1,13 +1,11 @@
 """The one way from a scan to a result: the gate, then the modality's pipeline."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
-from .assessment import Progress, Request
+from .assessment import Progress, Request, in_order
 from .ct.assess import assess as assess_ct
 from .ct.findings import CtFindings
 from .errors import RefusedError, UsageError
@@ -17,10 +15,11 @@ from .intake.files import File
 from .intake.gather import Found, Gatherer
 from .intake.pictures import read_picture
 from .intake.scan import Scan
+from .labelling import assess as assess_label
 from .result import AnyFindings, ModelUsed, Result
 from .runtime.library import Library
+from .runtime.manifest import Task
 from .runtime.model import Model, Run
-from .settings import cores
 from .steps.pipeline import Prepared
 from .terms import Modality, Status
 from .ultrasound.assess import assess as assess_ultrasound
@@ -65,17 +64,21 @@ class Analysis:
         return [self.run.prepared]
 
 
-def analyze(scan: Scan, request: Request, library: Library, progress: Progress = lambda *_: None) -> Analysis:
-    """Raises `RefusedError` for a scan of another kind."""
+def analyze(
+    scan: Scan, request: Request, library: Library, progress: Progress = lambda *_: None, model: Model | None = None
+) -> Analysis:
+    """Raises `RefusedError` for a scan of another kind. `model` need not be in the library yet."""
     start = time.perf_counter()
-    model = chosen_model(request, library)
+    model = model or chosen_model(request, library)
     modality = recognise(scan, library.gate(), model.manifest.modality if model else request.modality)
     model = model or library.default(modality)
     gate_ms = _ms_since(start)
     if request.eye and scan.eye and request.eye is not scan.eye:
         raise RefusedError(f"Its header says that this is the {scan.eye} eye, not the {request.eye}.")
-    findings, timings = ASSESS[modality](scan, model, request, progress)
+    findings, timings = assess(scan, model, request, progress)
     notes = list(scan.notes)
+    if model.manifest.adapter:
+        notes.append("This model was imported by the site. Triscope has not measured how good it is.")
     if scan.spacing and request.spacing:
         notes.append("The file has its own scale, which is used in place of the one given.")
     if request.roi:
@@ -92,6 +95,13 @@ def analyze(scan: Scan, request: Request, library: Library, progress: Progress =
     return Analysis(scan, request, model, result.with_findings(findings))
 
 
+def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tuple[AnyFindings, dict[str, float]]:
+    """The findings and the time of each stage, for a scan that is known to be of the model's modality."""
+    assert model.manifest.modality is not None
+    own = assess_label if model.manifest.task is Task.LABEL else ASSESS[model.manifest.modality]
+    return own(scan, model, request, progress)
+
+
 def chosen_model(request: Request, library: Library) -> Model | None:
     model = library.model(request.model) if request.model else None
     if model and model.manifest.modality and request.modality not in (None, model.manifest.modality):
@@ -100,14 +110,14 @@ def chosen_model(request: Request, library: Library) -> Model | None:
 
 
 def attempt(
-    found: Found, request: Request, library: Library, progress: Progress = lambda *_: None
+    found: Found, request: Request, library: Library, progress: Progress = lambda *_: None, model: Model | None = None
 ) -> Analysis | Result:
     """Read and analyse. A refusal comes back as a result, so that the other files go on."""
     try:
         start = time.perf_counter()
         scan = found.read()
         read_ms = _ms_since(start)
-        analysis = analyze(scan, request, library, progress)
+        analysis = analyze(scan, request, library, progress, model)
     except RefusedError as error:
         return Result.refused(found.source, str(error))
     timings = analysis.result.timings_ms
@@ -118,15 +128,7 @@ def attempt(
 def attempt_all(
     cases: Iterable[Found], request: Request, library: Library, progress: Progress = lambda *_: None
 ) -> Iterator[Analysis | Result]:
-    """In order, one case a core. Only a few are in memory at once, however many there are."""
-    running: deque[Future[Analysis | Result]] = deque()
-    with ThreadPoolExecutor(cores()) as workers:
-        for found in cases:
-            running.append(workers.submit(attempt, found, request, library, progress))
-            if len(running) > cores() + 1:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+    return in_order(lambda found: attempt(found, request, library, progress), cases)
 
 
 def gatherer(library: Library, *, stack: bool = False) -> Gatherer:

@@ -1,9 +1,9 @@
 """What every modality's `assess` takes and gives."""
 
 import tomllib
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from .settings import SHIPPED_DATA, cores, home
 from .terms import Eye, Modality, View
 
 MM_PER_PIXEL_RANGE = (0.001, 10)
+S = TypeVar("S")
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 """Told how many frames are done, and how many there are."""
@@ -61,6 +62,18 @@ class Findings(Value):
 class Wording:
     summary: str
     advice: str
+
+
+def in_order(work: Callable[[S], T], cases: Iterable[S]) -> Iterator[T]:
+    """One case a core. Only a few are in memory at once, however many there are."""
+    running: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(cores()) as workers:
+        for case in cases:
+            running.append(workers.submit(work, case))
+            if len(running) > cores() + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def run_frames(

@@ -10,10 +10,11 @@ from pydantic import Field, NonNegativeInt
 from .analysis import Analysis
 from .assessment import Request, Value, square_pixels
 from .ct import assess as ct
-from .ct.findings import CtFindings, Detection
+from .ct.findings import CtFindings, Detection, Label
 from .errors import TriscopeError
 from .geometry import Box, Outline, Segment, Spacing, crosses_itself, length_mm
 from .intake.scan import Scan
+from .labelling import LabelFindings
 from .result import AnyFindings, Distance, Result
 from .ultrasound import assess as ultrasound
 from .ultrasound.click import proposed
@@ -97,9 +98,16 @@ def _findings(analysis: Analysis, request: Request, edits: Edits) -> AnyFindings
     scan, found = analysis.scan, analysis.findings
     if isinstance(found, CtFindings):
         boxes = found.detections if edits.boxes is None else edits.boxes
-        revised = ct.summarise(scan, scan.spacing or request.spacing, boxes)
+        revised = ct.summarise(
+            scan,
+            scan.spacing or request.spacing,
+            boxes,
+            analysis.model.manifest.labels if edits.boxes is None else tuple(Label),
+        )
         region = found.second_look_region if revised.frame == found.frame else None
         return revised.model_copy(update={"second_look_region": region})
+    if isinstance(found, LabelFindings):
+        return found
     if not isinstance(found, UltrasoundFindings):
         return found.model_copy(update={"eye": scan.eye or request.eye})
     if edits.outline is None:

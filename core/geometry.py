@@ -138,6 +138,11 @@ def fill(outline: Outline | Array, width: int, height: int) -> Array:
     return mask
 
 
+def dice(first: Array, second: Array) -> float:
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return float(2 * np.count_nonzero(np.logical_and(first, second)) / total) if total else math.nan
+
+
 def crosses_itself(outline: Outline) -> bool:
     start = np.array(outline, float)
     edge = np.roll(start, -1, axis=0) - start

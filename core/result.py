@@ -11,12 +11,14 @@ from .fundus import wording as fundus_wording
 from .fundus.findings import FundusFindings
 from .geometry import Segment
 from .intake.scan import SetAside
+from .labelling import LabelFindings
+from .labelling import word as label_word
 from .runtime.model import Model
 from .terms import Modality, Status
 from .ultrasound import wording as ultrasound_wording
 from .ultrasound.findings import UltrasoundFindings
 
-AnyFindings = Annotated[FundusFindings | CtFindings | UltrasoundFindings, Field(discriminator="kind")]
+AnyFindings = Annotated[FundusFindings | CtFindings | UltrasoundFindings | LabelFindings, Field(discriminator="kind")]
 
 
 class ModelUsed(Value):
@@ -30,8 +32,12 @@ class ModelUsed(Value):
         second_look = cls.of(model.second_look) if model.second_look else None
         return cls(id=model.manifest.id, variant=model.variant, sha256=model.sha256, second_look=second_look)
 
+    @property
+    def name(self) -> str:
+        return f"{self.id}:{self.variant}"
+
     def __str__(self) -> str:
-        return f"{self.id}:{self.variant}, SHA-256 {self.sha256}"
+        return f"{self.name}, SHA-256 {self.sha256}"
 
 
 class Distance(Value):
@@ -63,6 +69,11 @@ class Result(Value):
     def refused(cls, source: str, reason: str) -> Self:
         return cls(source=source, status=Status.REFUSED, reason=reason)
 
+    @property
+    def model_ms(self) -> float:
+        """The time of the model and its steps."""
+        return sum(ms for stage, ms in self.timings_ms.items() if stage not in ("read", "gate", "total"))
+
     def with_findings(self, findings: AnyFindings) -> Self:
         """The same case with these findings, and the status and words that follow from them."""
         wording = _word(findings)
@@ -90,3 +101,5 @@ def _word(findings: AnyFindings) -> Wording:
             return ct_wording.word(findings)
         case UltrasoundFindings():
             return ultrasound_wording.word(findings)
+        case LabelFindings():
+            return label_word(findings)

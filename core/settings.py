@@ -1,7 +1,10 @@
-"""Where things are."""
+"""Where things are, and what this computer has."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -21,3 +24,9 @@ def home() -> Path:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def own_process(module: str, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    """A module of `core` in a fresh process. -P keeps the current folder off its path: it may hold another `core`."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "TRISCOPE_HOME": str(home())}
+    return subprocess.Popen([sys.executable, "-P", "-m", f"core.{module}", *arguments], env=environment, **streams)

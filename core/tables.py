@@ -3,7 +3,7 @@
 import csv
 import io
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .errors import TriscopeError
@@ -43,6 +43,17 @@ def read_table(name: str, content: bytes, is_header: Callable[[Sequence[str]], b
                 lines.append(Line(number, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
         return lines
     raise TriscopeError(f"{name} has no {wanted}.")
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def safe(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(safe, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _separated(name: str, content: bytes) -> Iterator[Grid]:

@@ -1,5 +1,6 @@
 """The words that every layer shares."""
 
+import re
 from enum import StrEnum
 from typing import Any
 
@@ -41,3 +42,8 @@ class Eye(StrEnum):
 class View(StrEnum):
     LONGITUDINAL = "longitudinal"
     TRANSVERSE = "transverse"
+
+
+def bare(text: str) -> str:
+    """A name without its case, spaces and punctuation, so that "No_DR" is "no DR". Signs, as in "ER+", stay."""
+    return re.sub(r"[\s_.:,()]|-(?!$)", "", text.casefold())

@@ -20,6 +20,8 @@ from . import site
 from .widgets import steps
 from .widgets.viewing import Layer
 
+MOST_SHOWN = 4
+
 
 @dataclass(eq=False)
 class Item:
@@ -39,6 +41,11 @@ class Item:
     @property
     def first_result(self) -> Result:
         return self.answers[Request()][1]
+
+    @property
+    def first_model(self) -> str | None:
+        """What the site's default was when the case was opened."""
+        return self.first_result.model.name if self.first_result.model else None
 
 
 @dataclass(eq=False)
@@ -83,7 +90,7 @@ class Opened:
             return result
         # The latest few: the answer, the one beside it, and the one that an undo goes back to.
         shown = self.shown.pop(request, None) or Shown(Analysis(self.scan, request, model, result))
-        self.shown = {**dict(list(self.shown.items())[-3:]), request: shown}
+        self.shown = {**dict(list(self.shown.items())[1 - MOST_SHOWN :]), request: shown}
         return shown
 
 

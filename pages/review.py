@@ -8,59 +8,27 @@ from core.errors import TriscopeError
 from core.intake.scan import Identity
 from core.result import Result
 
-from .desk import Desk, Item, Opened, Shown
+from . import site
+from .desk import Desk, Opened, Shown
 from .widgets import text
 from .widgets.filing import file_case
 from .widgets.findings import show_provenance, show_result
-from .widgets.options import choose, model_names
+from .widgets.options import choose
 from .widgets.steps import show_steps
-from .widgets.upload import upload
+from .widgets.upload import open_cases
 from .widgets.viewing import Editing, viewer
 
-MOST_REFUSALS_SHOWN = 5
 LINK = "review"
 
 
 def render() -> None:
     desk = Desk.of_session()
-    upload(desk)
-    with st.container():
-        _refusals(desk.refusals)
-    if not desk.items:
-        text.notice(
-            "info",
-            "Drop in a fundus photograph, an abdominal CT or a gallbladder ultrasound, or load the example. "
-            "Images stay on this computer, and nothing is kept until you save.",
-        )
-    elif item := _pick(desk):
+    hint = (
+        "Drop in a fundus photograph, an abdominal CT or a gallbladder ultrasound, or load the example. "
+        "Images stay on this computer, and nothing is kept until you save."
+    )
+    if item := open_cases(desk, hint):
         _case(desk.open(item))
-
-
-def _refusals(refusals: list[Result]) -> None:
-    for refusal in refusals[:MOST_REFUSALS_SHOWN]:
-        text.notice("error", f"{refusal.source}: {refusal.reason}")
-    if more := refusals[MOST_REFUSALS_SHOWN:]:
-        with st.expander(f"{len(more)} more files were refused"):
-            text.table((each.source, str(each.reason)) for each in more)
-
-
-def _pick(desk: Desk) -> Item | None:
-    items = {item.key: item for item in desk.items}
-    labels = {key: f"{number}. {item.found.source}" for number, (key, item) in enumerate(items.items(), 1)}
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        key = st.selectbox(
-            "Case",
-            items,
-            desk.items.index(desk.current) if desk.current else None,
-            format_func=labels.__getitem__,
-            key=f"case-{desk.uploads}-{len(items)}",
-            label_visibility="collapsed",
-            placeholder="Choose a case",
-        )
-        desk.current = items.get(key or "")
-        if desk.current:
-            st.button("Close case", on_click=desk.close, args=(desk.current,))
-    return desk.current
 
 
 def _case(opened: Opened) -> None:
@@ -106,9 +74,9 @@ def _viewers(opened: Opened, shown: Shown, request: Request, result: Result) -> 
     item, analysis = opened.item, shown.analysis
     assert result.modality is not None
     place = st.container(horizontal=True, gap="xsmall")
-    own_name = f"{analysis.model.manifest.id}:{analysis.model.variant}"
+    own_name = analysis.model.name
     steps = {f"Step {card.title}": index for index, card in enumerate(shown.cards)}
-    models = {f"Model {name}": name for name in model_names(result.modality) if name != own_name}
+    models = {f"Model {name}": name for name in site.library().names(result.modality) if name != own_name}
     beside = st.selectbox(
         "Show beside it",
         [*steps, *models],

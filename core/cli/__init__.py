@@ -7,6 +7,7 @@ import typer
 from ..errors import TriscopeError, UsageError
 from ..settings import RESEARCH_USE
 from .analyze import analyze
+from .evaluate import evaluate
 from .history import history
 from .models import models
 from .output import tell
@@ -19,8 +20,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve, analyze, models, history, study, train):
+for command in (serve, analyze, evaluate, history, study, train):
     app.command()(command)
+app.add_typer(models, name="models")
 
 
 def main() -> None:

@@ -1,10 +1,20 @@
 """`triscope models`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..terms import Modality
 from .output import AsJson, show, show_json, tell
 
+models = typer.Typer(help="List the models that --model can name, import one, or choose the default.")
 
-def models(as_json: AsJson = False) -> None:
-    """List the models that --model can name."""
+
+@models.callback(invoke_without_command=True)
+def listing(context: typer.Context, as_json: AsJson = False) -> None:
+    if context.invoked_subcommand:
+        return
     from ..runtime.library import Library
 
     library = Library()
@@ -14,22 +24,71 @@ def models(as_json: AsJson = False) -> None:
     for bundle in library.choices():
         manifest = bundle.manifest
         default = bundle is library.choices(manifest.modality)[0]
+        variant = library.names(manifest.modality)[0].partition(":")[2] if default else manifest.default_variant
         entries.append(
             {
                 "id": manifest.id,
                 "title": manifest.title,
                 "modality": manifest.modality,
                 "default": default,
-                "default_variant": manifest.default_variant,
+                "default_variant": variant,
                 "variants": {
-                    name: {"files": [str(bundle.folder / variant.file)], "sha256": variant.sha256}
-                    for name, variant in manifest.variants.items()
+                    name: {"files": [str(bundle.folder / each.file)], "sha256": each.sha256}
+                    for name, each in manifest.variants.items()
                 },
                 "card": str(bundle.folder / "CARD.md"),
             }
         )
         if not as_json:
-            variants = ", ".join(name + " (default)" * (name == manifest.default_variant) for name in manifest.variants)
+            variants = ", ".join(name + " (default)" * (name == variant) for name in manifest.variants)
             show(f"{manifest.id}{f' (default for {manifest.modality})' * default}\n  {manifest.title}\n  {variants}")
     if as_json:
         show_json(entries)
+
+
+@models.command()
+def add(
+    file: Annotated[Path, typer.Argument(help="A .tflite file.", exists=True, dir_okay=False)],
+    model_id: Annotated[str, typer.Option("--id", help="The name that --model will take.")],
+    modality: Annotated[Modality, typer.Option(case_sensitive=False)],
+    labels: Annotated[str, typer.Option(help="With commas between them, in the order of the file's outputs.")],
+    scaling: Annotated[
+        str, typer.Option(metavar="0..255|0..1|-1..1|imagenet", help="The input that the file expects.")
+    ],
+    kind: Annotated[str, typer.Option(metavar="classifier|detector|segmenter")] = "classifier",
+    step: Annotated[list[str] | None, typer.Option(help="Such as find_field. Give it once for each step.")] = None,
+    keep_proportions: Annotated[bool, typer.Option("--keep-proportions", help="Pad, and do not stretch.")] = False,
+    bgr: Annotated[bool, typer.Option("--bgr", help="The file expects blue first.")] = False,
+    box_order: Annotated[str | None, typer.Option(metavar="xyxy|yxyx|cxcywh", help="For a detector.")] = None,
+    threshold: Annotated[float, typer.Option(help="For a detector or a segmenter.")] = 0.5,
+) -> None:
+    """Import a .tflite file, after a trial run."""
+    from ..importing.add import add
+    from ..importing.form import Form
+    from ..intake.files import File
+    from ..runtime.library import Library
+
+    form = Form.of(
+        id=model_id,
+        modality=modality,
+        kind=kind.lower(),
+        labels=labels,
+        scaling=scaling.lower(),
+        steps=step or (),
+        keep_proportions=keep_proportions,
+        blue_first=bgr,
+        box_order=box_order,
+        threshold=threshold,
+    )
+    manifest = add(File.at(file), form, Library())
+    show(f"{manifest.id}:{manifest.default_variant} is imported. Its labels: {', '.join(manifest.labels)}.")
+
+
+@models.command()
+def default(model: Annotated[str, typer.Argument(metavar="ID[:VARIANT]")]) -> None:
+    """Make a model this site's default for its modality."""
+    from ..runtime.library import Library
+
+    library = Library()
+    library.choose_default(model)
+    show(f"{library.model(model).name} is now the default for {library.model(model).manifest.modality}.")

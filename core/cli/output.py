@@ -3,9 +3,14 @@
 import json
 import re
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from ..errors import TriscopeError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -26,6 +31,20 @@ def tell(text: str) -> None:
 
 def show_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
+
+
+def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
+    show("\n  ".join([title, *lines]) + "\n")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise TriscopeError(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def describe(result: "Result", heading: str) -> str:
@@ -55,6 +74,16 @@ def progress_bar() -> "Progress":
         redirect_stdout=sys.stdout.isatty(),
         disable=not sys.stderr.isatty(),
     )
+
+
+@contextmanager
+def reporting() -> Iterator[Callable[[int, int, str], None]]:
+    """A progress bar that is told how much is done, of how much, and what is going on."""
+    with progress_bar() as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total, doing: bar.update(
+            task, completed=done, total=total, description=doing.replace("[", "(")
+        )
 
 
 def _plain(text: str, encoding: str | None) -> str:

@@ -12,11 +12,10 @@ from ..intake.scan import Scan
 from ..intake.volumes import gaps
 from ..runtime.model import Model, Run
 from .detections import best_score, candidates, steadied, tracks
-from .findings import CtFindings, Detection, Label
+from .findings import NOT_FOUND, NOT_PLACED, NOT_SOUGHT, CtFindings, Detection, Label
 from .second_look import Look, follow
 from .stones import measure_stone
 
-NOT_FOUND = "No gallbladder was found. It may have been removed, be contracted, or lie outside these slices."
 # A stone's first and last slices are faint. They count if the stone is sure on another.
 FAINT_SHARE = 0.6
 SURE_GALLBLADDER = 0.78
@@ -52,11 +51,11 @@ def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tu
             looks = follow(scan, model.second_look, chain, body_px[chain[len(chain) // 2].slice], breaks)
         found = [*(each for each in found if each.label in (Label.LIVER, Label.SPINE)), *_agreed(looks, chain)]
         timings.update({"second_look": (time.perf_counter() - start) * 1000})
-    kept = select(found, breaks, thresholds)
+    kept = select(found, breaks, thresholds, anywhere=Label.GALLBLADDER not in model.manifest.labels)
     if scan.positions_mm:
         livers = iter(steadied([each for each in kept if each.label is Label.LIVER], scan.positions_mm))
         kept = [next(livers) if each.label is Label.LIVER else each for each in kept]
-    findings = summarise(scan, scan.spacing or request.spacing, kept)
+    findings = summarise(scan, scan.spacing or request.spacing, kept, model.manifest.labels)
     region = next((each.region for each in looks if each.gallbladder.slice == findings.frame), None)
     return findings.model_copy(update={"second_look_region": region}), dict(timings)
 
@@ -90,8 +89,13 @@ def _agreed(looks: Sequence[Look], chain: Sequence[Detection]) -> list[Detection
     return boxes
 
 
-def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: Mapping[str, float]) -> list[Detection]:
-    """The likeliest gallbladder, the stones in it, and the other organs. A dense spot elsewhere is no gallstone."""
+def select(
+    found: Sequence[Detection], breaks: Sequence[int], thresholds: Mapping[str, float], *, anywhere: bool = False
+) -> list[Detection]:
+    """The likeliest gallbladder, the stones in it, and the other organs. A dense spot elsewhere is no gallstone.
+
+    `anywhere` is for an imported model that looks for stones alone.
+    """
     gallbladder = _likeliest_gallbladder(found, breaks, thresholds["organ"])
     gallbladder = gallbladder if best_score(gallbladder) >= thresholds["gallbladder"] else []
 
@@ -99,7 +103,7 @@ def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: Mappin
         near = [each for each in gallbladder if abs(each.slice - stone.slice) <= 1]
         # Its own slice's box decides. A neighbour's serves where stones hide the lumen.
         near = [each for each in near if each.slice == stone.slice] or near
-        return any(each.box.grown(0.05 * each.box.width).contains(stone.box.centre) for each in near)
+        return anywhere or any(each.box.grown(0.05 * each.box.width).contains(stone.box.centre) for each in near)
 
     faint = FAINT_SHARE * thresholds["stone"]
     inside = (each for each in found if each.label.is_stone and (each.score or 0) >= faint and is_inside(each))
@@ -110,12 +114,18 @@ def select(found: Sequence[Detection], breaks: Sequence[int], thresholds: Mappin
     return sorted([*others, *gallbladder, *stones], key=lambda each: (each.slice, list(Label).index(each.label)))
 
 
-def summarise(scan: Scan, spacing: Spacing | None, detections: Sequence[Detection]) -> CtFindings:
+def summarise(
+    scan: Scan, spacing: Spacing | None, detections: Sequence[Detection], sought: Sequence[str] = tuple(Label)
+) -> CtFindings:
     """Findings from boxes that are taken as true: the model's, or those that the user left."""
     count, breaks = scan.frames.count, gaps(scan.positions_mm or ())
     gallbladder = [each for each in detections if each.label is Label.GALLBLADDER]
     in_stones = [each for each in detections if each.label.is_stone]
     findings = CtFindings(detections=tuple(detections), slice_count=count, mm_per_pixel=spacing, frame=count // 2)
+    if not in_stones and not any(Label(name).is_stone for name in sought):
+        return findings.model_copy(update={"reason": NOT_SOUGHT})
+    if not in_stones and Label.GALLBLADDER not in sought:
+        return findings.model_copy(update={"reason": NOT_PLACED})
     if not gallbladder and not in_stones:
         return findings.model_copy(update={"reason": NOT_FOUND})
 

@@ -21,7 +21,10 @@ def candidates(index: int, run: Run, manifest: Manifest) -> list[Detection]:
     height, width, _ = manifest.input_shape
     logits = run.outputs["scores"]
     kept = np.unique(np.flatnonzero(logits > np.log(LEAST_SCORE / (1 - LEAST_SCORE))) // logits.shape[1])
-    boxes = decode_boxes(run.outputs["offsets"][kept], anchors_of(manifest.anchors, width, height)[kept])
+    if manifest.adapter:
+        boxes = run.outputs["boxes"][kept]
+    else:
+        boxes = decode_boxes(run.outputs["offsets"][kept], anchors_of(manifest.anchors, width, height)[kept])
     boxes, scores = run.prepared.picture.placement.to_source(boxes), sigmoid(logits[kept])
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     labels = [Label(name) for name in manifest.labels]

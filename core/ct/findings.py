@@ -7,6 +7,11 @@ from pydantic import NonNegativeInt
 
 from ..assessment import Findings, Value
 from ..geometry import Box, Spacing
+from ..terms import bare
+
+NOT_FOUND = "No gallbladder was found. It may have been removed, be contracted, or lie outside these slices."
+NOT_SOUGHT = "This model does not look for stones."
+NOT_PLACED = "This model marked no stone, and cannot tell whether the gallbladder is in these slices."
 
 
 class Label(StrEnum):
@@ -19,6 +24,19 @@ class Label(StrEnum):
     @property
     def is_stone(self) -> bool:
         return self in (Label.GRANULAR_STONE, Label.MUDDY_STONE)
+
+
+ANY_STONE = "stone"
+SPELLINGS = {
+    **{label.replace("_", ""): label.value for label in Label},
+    **dict.fromkeys(("sand", "sludge"), Label.MUDDY_STONE.value),
+    **dict.fromkeys(("stone", "gallstone"), ANY_STONE),
+}
+
+
+def label_named(text: str) -> str | None:
+    """A `Label`, or `ANY_STONE`, for a class's name in somebody else's data or model."""
+    return SPELLINGS.get(bare(text).removesuffix("s"))
 
 
 class Detection(Value):

@@ -2,7 +2,7 @@
 
 from ..assessment import Wording, advice_for
 from ..terms import Modality
-from .findings import CtFindings, Label
+from .findings import NOT_PLACED, NOT_SOUGHT, CtFindings, Label
 
 
 def size_band(size_mm: float) -> str:
@@ -12,7 +12,10 @@ def size_band(size_mm: float) -> str:
 def word(findings: CtFindings) -> Wording:
     advice = advice_for(Modality.CT)
     if findings.stones is None:
-        summary, outcome = "Gallbladder not found", "not_assessed"
+        summary, outcome = (
+            "Stones not assessed" if findings.reason in (NOT_SOUGHT, NOT_PLACED) else "Gallbladder not found",
+            "not_assessed",
+        )
     elif findings.stones:
         summary, outcome = _stones(findings), "stones"
     else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..assessment import Request
 from ..ct.assess import assess
-from ..ct.findings import CtFindings, Label
+from ..ct.findings import CtFindings
 from ..geometry import Box, Spacing, resize
 from ..intake.scan import Frames, Scan
 from ..runtime.manifest import Figure
@@ -16,9 +16,20 @@ from ..runtime.model import Model
 from ..simulation.stones_3d import Planted, plant
 from ..steps.grey import windowed
 from ..terms import Array
-from .ct_truth import GALLBLADDER, LIVER, as_hounsfield, body_box, marked_stones, stone_box
+from .ct_truth import (
+    GALLBLADDER,
+    ORGANS,
+    as_hounsfield,
+    as_series,
+    body_box,
+    marked_stones,
+    organ_boxes,
+    shown_boxes,
+    stone_box,
+)
+from .intervals import Scorer
 from .labels import LabelledSet, Row
-from .metrics import Matched, Scorer, average_precision, mean
+from .metrics import Pair, Ranking, average_precision, matched, mean
 
 STONES_A_SLICE = 2
 LEAST_MM, TOLERANCE_MM = 5, 1.5
@@ -36,12 +47,11 @@ SIDES_PX = (350, 1024)
 
 def measure(model: Model, data: LabelledSet, split: str) -> list[Figure]:
     score, stones = Scorer(model.variant, split), marked_stones(data)
-    matched: dict[Label, list[tuple[str, Matched]]] = defaultdict(list)
+    images: list[tuple[str, list[Pair]]] = []
     gallbladders, with_stones, without, trials, same = [], [], [], [], []
     for patient, slices in by_patient(data.split(split)).items():
         findings, masks = _findings(model, series_of(slices)), [row.mask() for row in slices]
-        for label, value in ((Label.GALLBLADDER, GALLBLADDER), (Label.LIVER, LIVER)):
-            matched[label] += [(patient, _matched(findings, label, at, mask == value)) for at, mask in enumerate(masks)]
+        images += [(patient, matched(organ_boxes(mask), shown_boxes(findings, at))) for at, mask in enumerate(masks)]
         marks = [(index, mark) for index, row in enumerate(slices) for mark in stones.get(row.file, [])]
         if not marks:
             without.append((patient, bool(findings.stones)))
@@ -56,11 +66,14 @@ def measure(model: Model, data: LabelledSet, split: str) -> list[Figure]:
     def of_trials(name: str, value: Callable[[Trial], float], wanted: Callable[[Trial], bool]) -> Figure:
         return score.figure(name, [(who, value(each)) for who, each in trials if wanted(each)], mean, "synthetic")
 
+    def ap50(label: str) -> Figure:
+        return score.figure(f"AP50, {label}", images, lambda cases: average_precision(Ranking.of(cases, label)))
+
     def found(name: str) -> Figure:
         return of_trials(f"Stones found, {name}", lambda each: each.found, lambda each: GROUPS[name](each.stone))
 
     return [
-        *(score.figure(f"AP50, {label}", cases, average_precision) for label, cases in matched.items()),
+        *map(ap50, ORGANS),
         score.figure("Series whose gallbladder is found", gallbladders, mean),
         score.figure("Series with real stones in which they are found", with_stones, mean),
         score.figure("Stone-free series with a false stone", without, mean),
@@ -90,21 +103,12 @@ def by_patient(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def series_of(slices: Sequence[Row]) -> Scan:
-    return Scan(
-        Frames.of(np.stack([row.scan().frame() for row in slices])),
-        spacing=Spacing(*[slices[0].number("mm_per_pixel")] * 2),
-        positions_mm=tuple(row.number("slice") * row.number("slice_mm") for row in slices),
-    )
+    scan = as_series([row.scan() for row in slices], [row.number("slice") * row.number("slice_mm") for row in slices])
+    return replace(scan, spacing=Spacing(*[slices[0].number("mm_per_pixel")] * 2))
 
 
 def _findings(model: Model, scan: Scan) -> CtFindings:
     return assess(scan, model, Request(), lambda *_: None)[0]
-
-
-def _matched(findings: CtFindings, label: Label, index: int, mask: Array) -> Matched:
-    """Only the boxes that a user is shown count."""
-    boxes = [(each.score or 0, each.box) for each in findings.detections if (each.label, each.slice) == (label, index)]
-    return Matched.of([truth] if (truth := Box.around(mask)) else [], boxes)
 
 
 def _has_stone(findings: CtFindings, index: int, box: Box) -> bool:

@@ -3,12 +3,13 @@
 import numpy as np
 
 from ..ct.second_look import region_around
-from ..geometry import Box
+from ..geometry import Box, dice
 from ..runtime.manifest import Figure
 from ..runtime.model import Model
 from .ct_truth import GALLBLADDER, body_box
+from .intervals import Scorer
 from .labels import LabelledSet
-from .metrics import Scorer, dice, mean
+from .metrics import mean
 
 
 def measure(model: Model, data: LabelledSet, split: str) -> list[Figure]:

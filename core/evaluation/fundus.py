@@ -13,8 +13,9 @@ from ..intake.scan import Scan
 from ..runtime.manifest import Figure, Task
 from ..runtime.model import Model
 from ..simulation.retina import LESIONS, Spoiling, spoilt
+from .intervals import Scorer
 from .labels import LabelledSet, Row
-from .metrics import Scorer, area_under_roc, calibration_error, mean, quadratic_kappa
+from .metrics import area_under_roc, calibration_error, mean, quadratic_kappa
 
 SPOILT_COPIES = 150
 

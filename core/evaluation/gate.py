@@ -5,8 +5,9 @@ from ..gate import recognise
 from ..runtime.manifest import Figure
 from ..runtime.model import Model
 from ..terms import Modality
+from .intervals import Scorer
 from .labels import LabelledSet, Row
-from .metrics import Scorer, mean
+from .metrics import mean
 
 
 def measure(gate: Model, data: LabelledSet, split: str) -> list[Figure]:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import RefusedError, TriscopeError
+from ..fundus.findings import grade_named
 from ..intake.files import File, refusing
 from ..intake.gather import read_one
 from ..intake.scan import Scan
@@ -23,6 +24,17 @@ SPLITS = {
     "val": ("val", "valid", "validation"),
     "test": ("test", "testing"),
 }
+
+
+def split_named(text: str) -> str:
+    name = text.strip().lower()
+    return next((split for split, spellings in SPLITS.items() if name in spellings), name)
+
+
+def read_mask(path: Path) -> Array:
+    """The label image. A palette's indices are the labels."""
+    with refusing(f"mask {path}"), Image.open(path) as image:
+        return np.array(image if image.mode == "P" else image.convert("L"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +58,15 @@ class Row:
 
     @property
     def split(self) -> str:
-        for split, spellings in SPLITS.items():
-            if self["split"].lower() in spellings:
-                return split
-        raise self.error("split", "is not train, val or test")
+        if split_named(self["split"]) not in SPLITS:
+            raise self.error("split", "is not train, val or test")
+        return split_named(self["split"])
 
     @property
     def grade(self) -> int:
-        if self.number("grade") not in range(5):
+        if (grade := grade_named(self["grade"])) is None:
             raise self.error("grade", "is not 0, 1, 2, 3 or 4")
-        return int(self.number("grade"))
+        return grade
 
     def number(self, column: str) -> float:
         """A comma is a decimal mark: no number in these tables reaches a thousand."""
@@ -80,10 +91,7 @@ class Row:
             raise self.error("file", f"cannot be used. {str(error).rstrip('.')}") from error
 
     def mask(self) -> Array:
-        """The label image. A palette's indices are the labels."""
-        path = self.path("mask")
-        with refusing(f"mask {path}"), Image.open(path) as image:
-            return np.array(image if image.mode == "P" else image.convert("L"))
+        return read_mask(self.path("mask"))
 
     def error(self, column: str, problem: str) -> TriscopeError:
         if column not in self.cells:
@@ -116,6 +124,13 @@ class LabelledSet:
         subset.rows = [row for row in self.rows if row not in own and row.split != "test"]
         subset.rows += [replace(row, cells={**row.cells, "split": "test"}) for row in own if row.split != "test"]
         subset.sha256 = f"{self.sha256} without {source.lower()}"
+        return subset
+
+    def validation_as_training(self, most: int) -> "LabelledSet":
+        subset, rows = copy.copy(self), self.split("val")
+        subset.rows = [
+            replace(row, cells={**row.cells, "split": "train"}) for row in rows[:: -(-len(rows) // most) or 1]
+        ]
         return subset
 
     def beside(self, name: str) -> "LabelledSet | None":

@@ -1,120 +1,166 @@
-"""Figures of merit, and their intervals. NaN stands for a figure that is undefined."""
+"""Figures of merit. NaN stands for a figure that is undefined.
 
-import math
-from collections import defaultdict
+Each function prepares its cases once, and gives back a function of weights: one row a case, one column a resample.
+"""
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ..geometry import Box, box_ious
-from ..runtime.manifest import Figure
 from ..terms import Array
 
-T = TypeVar("T")
-RESAMPLES = 500
-# With fewer, resampling patients says next to nothing.
-LEAST_PATIENTS = 10
+Weighted = Callable[[Array], Array]
+LEAST_IOU = 0.5
+RECALLS = np.linspace(0, 1, 101)
+BANDS = 10
 
 
-def mean(values: Sequence[float]) -> float:
-    return float(np.mean(values)) if len(values) else math.nan
+def ratio(part: Array, whole: Array) -> Array:
+    return np.asarray(part / np.where(whole == 0, np.nan, whole))
 
 
-def quadratic_kappa(pairs: Sequence[tuple[int, int]]) -> float:
-    """Cohen's kappa with quadratic weights, for pairs of a true and a given grade."""
-    if not pairs:
-        return math.nan
-    truth, given = np.array(pairs, float).T
-    by_chance = truth.var() + given.var() + (truth.mean() - given.mean()) ** 2
-    return float(1 - np.square(truth - given).mean() / by_chance) if by_chance else math.nan
+def tally(groups: Array, size: int, cases: Array | None = None, values: Array | None = None) -> Weighted:
+    """The weighted count, or sum of `values`, of each group's items. Without `cases`, each item is a case."""
+    from scipy.sparse import csr_array
+
+    owners = np.arange(len(groups)) if cases is None else cases
+    amounts = np.ones(len(groups)) if values is None else values.astype(float)
+    matrix = csr_array((amounts, (groups, owners)), (size, owners.max(initial=-1) + 1))
+    return lambda weights: np.asarray(matrix @ weights[: matrix.shape[1]])
 
 
-def area_under_roc(cases: Sequence[tuple[bool, float]]) -> float:
+def mean(values: Sequence[float] | Array) -> Weighted:
+    """NaN values are left out."""
+    numbers = np.array(values, float)
+    known = ~np.isnan(numbers)
+    numbers, counted = np.where(known, numbers, 0), known.astype(float)
+    return lambda weights: ratio(numbers @ weights, counted @ weights)
+
+
+def confusion(truth: Array, given: Array, size: int, cases: Array | None = None) -> Weighted:
+    """Truth by answer by resample."""
+    count = tally(truth * size + given, size * size, cases)
+    return lambda weights: count(weights).reshape(size, size, -1)
+
+
+def kappa_of(counts: Array) -> Array:
+    """Cohen's kappa with quadratic weights."""
+    distances = np.square(np.subtract.outer(*[np.arange(len(counts))] * 2))
+    by_chance = np.einsum("ij,ir,jr->r", distances, counts.sum(axis=1), counts.sum(axis=0))
+    return 1 - ratio(np.einsum("ij,ijr->r", distances, counts) * counts.sum(axis=(0, 1)), by_chance)
+
+
+def quadratic_kappa(pairs: Sequence[tuple[int, int]]) -> Weighted:
+    truth, given = np.array(pairs, int).reshape(-1, 2).T
+    counts = confusion(truth, given, max(truth.max(initial=0), given.max(initial=0)) + 1)
+    return lambda weights: kappa_of(counts(weights))
+
+
+def area_under_roc(cases: Sequence[tuple[bool, float]] | Array) -> Weighted:
     """The chance that a positive case scores above a negative one. A tie counts half."""
-    positive, negative = (np.sort([score for truth, score in cases if truth == wanted]) for wanted in (True, False))
-    if not len(positive) or not len(negative):
-        return math.nan
-    below = np.searchsorted(negative, positive, "left") + np.searchsorted(negative, positive, "right")
-    return float(below.mean() / (2 * len(negative)))
+    truth, scores = np.array(cases, float).reshape(-1, 2).T
+    positives, negatives = np.flatnonzero(truth), np.flatnonzero(truth == 0)
+    negatives = negatives[scores[negatives].argsort()]
+    below, up_to = (np.searchsorted(scores[negatives], scores[positives], side) for side in ("left", "right"))
+
+    def area(weights: Array) -> Array:
+        running, own = _running(weights[negatives]), weights[positives]
+        return ratio(np.einsum("ir,ir->r", own, running[below] + running[up_to]), 2 * own.sum(axis=0) * running[-1])
+
+    return area
 
 
-def calibration_error(cases: Sequence[tuple[bool, float]]) -> float:
+def calibration_error(cases: Sequence[tuple[bool, float]] | Array) -> Weighted:
     """The mean gap between the stated chance and the share that is positive, in ten equal bands of chance."""
-    if not cases:
-        return math.nan
-    truth, chances = np.array(cases, float).T
-    return float(np.abs(np.bincount(np.minimum(chances * 10, 9).astype(int), truth - chances)).sum() / len(cases))
+    truth, chances = np.array(cases, float).reshape(-1, 2).T
+    gaps = tally(band_of(chances), BANDS, values=truth - chances)
+    return lambda weights: ratio(np.abs(gaps(weights)).sum(axis=0), weights.sum(axis=0))
 
 
-def dice(first: Array, second: Array) -> float:
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return float(2 * np.count_nonzero(np.logical_and(first, second)) / total) if total else math.nan
+def band_of(chances: Array) -> Array:
+    return np.asarray(np.minimum(chances * BANDS, BANDS - 1).astype(int))
+
+
+def iou_of(dice_score: float) -> float:
+    return dice_score / (2 - dice_score)
+
+
+class Pair(NamedTuple):
+    """A truth and the answer to it. An empty truth is a false alarm, and an empty answer a miss."""
+
+    truth: str
+    given: str
+    score: float = 0.0
+
+
+def matched(truths: Sequence[tuple[str, Box]], found: Sequence[tuple[str, Box, float]]) -> list[Pair]:
+    """One image's boxes. As in COCO, the surest takes the free true box of its class that it overlaps most.
+
+    A box that is left over may then take a true box of another class, which shows as a confusion of the two.
+    """
+    found = sorted(found, key=lambda each: -each[2])
+    overlaps = box_ious(*(np.reshape([each[1] for each in boxes], (-1, 4)) for boxes in (found, truths)))
+    partners: dict[int, int] = {}
+    for same_class in (True, False):
+        for index, (label, _, _) in enumerate(found):
+            options = [
+                (overlaps[index, other], other)
+                for other, (truth, _) in enumerate(truths)
+                if (truth == label) is same_class and other not in partners.values()
+            ]
+            if index not in partners and options and max(options)[0] >= LEAST_IOU:
+                partners[index] = max(options)[1]
+    return [
+        *(
+            Pair(truths[partners[index]][0] if index in partners else "", label, score)
+            for index, (label, _, score) in enumerate(found)
+        ),
+        *(Pair(truth, "") for other, (truth, _) in enumerate(truths) if other not in partners.values()),
+    ]
 
 
 @dataclass(frozen=True)
-class Matched:
-    """One image's detections of one class: the score of each, and whether it found a true box."""
+class Ranking:
+    """The answers of one class, surest first. Among equal scores the earlier image comes first, as in COCO."""
 
-    truths: int
-    hits: tuple[tuple[float, bool], ...]
+    cases: Array
+    hits: Array
+    scores: Array
+    truths: Array
+    """The case of each true object."""
 
     @classmethod
-    def of(cls, truths: Sequence[Box], found: Sequence[tuple[float, Box]], least_iou: float = 0.5) -> "Matched":
-        left, hits = list(truths), []
-        for score, box in sorted(found, reverse=True):
-            overlaps = box_ious(np.array([box]), np.reshape(left, (-1, 4)))[0]
-            hit = bool(overlaps.max(initial=0) >= least_iou)
-            if hit:
-                left.pop(int(overlaps.argmax()))
-            hits.append((score, hit))
-        return cls(len(truths), tuple(hits))
+    def of(cls, images: Sequence[Sequence[Pair]], label: str) -> "Ranking":
+        pairs = [(case, pair) for case, image in enumerate(images) for pair in image]
+        found = [(case, pair.truth == label, pair.score) for case, pair in pairs if pair.given == label]
+        cases, hits, scores = np.array(sorted(found, key=lambda each: -each[2])).reshape(-1, 3).T
+        truths = np.array([case for case, pair in pairs if pair.truth == label], int)
+        return cls(cases.astype(int), hits > 0, scores, truths)
 
 
-def average_precision(images: Sequence[Matched]) -> float:
-    """The area under the precision envelope at every recall, as in PASCAL VOC from 2010."""
-    truths = sum(image.truths for image in images)
-    if not truths:
-        return math.nan
-    # Among equal scores, misses come first.
-    ranked = sorted((hit for image in images for hit in image.hits), key=lambda hit: (-hit[0], hit[1]))
-    hits = np.array([hit for _, hit in ranked], bool)
-    precision = hits.cumsum() / np.arange(1, len(hits) + 1)
-    return float(np.maximum.accumulate(precision[::-1])[::-1][hits].sum() / truths)
+def average_precision(ranking: Ranking) -> Weighted:
+    """COCO's: the mean, over 101 recalls, of the best precision at that recall or a higher one."""
+    true_count = tally(np.zeros_like(ranking.truths), 1, ranking.truths)
+    # Precision peaks at a hit, so the answers are summed from each hit to the next.
+    hit_cases, before = ranking.cases[ranking.hits], ranking.hits.cumsum() - ranking.hits
+    answers = tally(before, len(hit_cases) + 1, ranking.cases)
+
+    def area(weights: Array) -> Array:
+        found, truths = weights[hit_cases].cumsum(axis=0), true_count(weights)[0]
+        precision = found / np.maximum(answers(weights)[:-1].cumsum(axis=0), 1)
+        best = np.maximum.accumulate(np.pad(precision, ((0, 1), (0, 0)))[::-1])[::-1]
+        recalls = (found / np.maximum(truths, 1)).T
+        areas = [best[np.searchsorted(each, RECALLS), column].mean() for column, each in enumerate(recalls)]
+        return np.where(truths > 0, areas, np.nan)
+
+    return area
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """Makes the figures of one variant on one split."""
-
-    variant: str
-    split: str
-
-    def figure(
-        self,
-        name: str,
-        cases: Sequence[tuple[str, T]],
-        statistic: Callable[[Sequence[T]], float],
-        images: Literal["real", "synthetic"] = "real",
-    ) -> Figure:
-        """A statistic of (patient, value) cases, with a 95% interval from resampling the patients."""
-        by_patient = defaultdict(list)
-        for patient, case in cases:
-            by_patient[patient].append(case)
-        patients, value = list(by_patient.values()), statistic([case for _, case in cases])
-        low = high = None
-        if len(patients) >= LEAST_PATIENTS and not math.isnan(value):
-            draws = np.random.default_rng(0).integers(len(patients), size=(RESAMPLES, len(patients)))
-            values = [statistic([case for index in draw for case in patients[index]]) for draw in draws]
-            low, high = np.nanpercentile(values, (2.5, 97.5)).round(4).tolist()
-        return Figure(
-            name=name,
-            variant=self.variant,
-            split=self.split,
-            images=images,
-            n=len(cases),
-            value=None if math.isnan(value) else round(value, 4),
-            low=low,
-            high=high,
-        )
+def _running(weights: Array) -> Array:
+    """The sums of the first 0, 1, 2 and so on rows."""
+    sums = np.zeros((len(weights) + 1, weights.shape[1]))
+    np.cumsum(weights, axis=0, out=sums[1:])
+    return sums

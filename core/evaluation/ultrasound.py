@@ -1,13 +1,14 @@
 """How well a segmenter does. A gallbladder that it misses counts as a Dice of 0."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from ..assessment import Request
-from ..geometry import Spacing, fill, trace
+from ..geometry import Spacing, dice, fill
 from ..geometry import measure as measure_shape
 from ..intake.scan import Scan
 from ..runtime.manifest import Figure
@@ -20,8 +21,10 @@ from ..terms import Array
 from ..ultrasound.assess import assess
 from ..ultrasound.click import proposed
 from ..ultrasound.findings import UltrasoundFindings
+from .intervals import Scorer
 from .labels import Row
-from .metrics import Scorer, dice, mean
+from .metrics import iou_of, mean
+from .scoring import outline_of
 
 CLICKS, DISTENDED_FRAMES, TOLERANCE_MM = 5, 60, 2
 
@@ -38,16 +41,16 @@ def measure(model: Model, frames: Sequence[tuple[Row, Array]], split: str) -> li
             continue
         found, run = fill(outline or (), *size), model.run(scan)
         overlaps.append((row.patient, dice(truth, found)))
-        backgrounds.append((row.patient, (_iou(overlaps[-1][1]) + _iou(dice(truth == 0, found == 0))) / 2))
+        backgrounds.append((row.patient, (iou_of(overlaps[-1][1]) + iou_of(dice(truth == 0, found == 0))) / 2))
         outlines = (proposed(run, point) for point in _clicks(random, truth))
-        clicked.append((row.patient, mean([dice(truth, fill(each or (), *size)) for each in outlines])))
+        clicked.append((row.patient, fmean(dice(truth, fill(each or (), *size)) for each in outlines)))
 
     empty = [row for row, truth in frames if not truth.any()]
     errors = [(row.patient, _error_on_distended(random, model, row)) for row in (empty * 2)[:DISTENDED_FRAMES]]
     score = Scorer(model.variant, split)
     return [
         score.figure("Dice, where there is a gallbladder", overlaps, mean),
-        score.figure("IoU of the gallbladder", [(patient, _iou(each)) for patient, each in overlaps], mean),
+        score.figure("IoU of the gallbladder", [(patient, iou_of(each)) for patient, each in overlaps], mean),
         score.figure("Mean IoU with the background", backgrounds, mean),
         score.figure("Frames without one that get an outline", false_alarms, mean),
         score.figure(f"Dice after one click, mean of {CLICKS} clicks a frame", clicked, mean),
@@ -62,10 +65,6 @@ def measure(model: Model, frames: Sequence[tuple[Row, Array]], split: str) -> li
 
 def _findings(model: Model, scan: Scan) -> UltrasoundFindings:
     return assess(scan, model, Request(), lambda *_: None)[0]
-
-
-def _iou(dice_score: float) -> float:
-    return dice_score / (2 - dice_score)
 
 
 def _clicks(random: Generator, truth: Array) -> list[tuple[float, float]]:
@@ -83,5 +82,5 @@ def _error_on_distended(random: Generator, model: Model, row: Row) -> float | No
     spacing = Spacing(*[DEPTH_MM / picture.height] * 2)
     painted = np.pad(paint(random, picture.pixels, picture.mask, lumen), 16)
     found = _findings(model, Scan.of(painted)).outline
-    truth = measure_shape(tuple(map(tuple, trace(lumen).tolist())), spacing)
+    truth = measure_shape(outline_of(lumen), spacing)
     return measure_shape(found, spacing).short_axis - truth.short_axis if found else np.inf

@@ -7,7 +7,7 @@ import numpy as np
 from ..assessment import Progress, Request, run_frames
 from ..intake.scan import Scan
 from ..runtime.manifest import Manifest, Task
-from ..runtime.model import Model, Run, sigmoid
+from ..runtime.model import Model, Run, sigmoid, softmax
 from ..terms import Array
 from .findings import FIRST_REFERABLE, TREE, FundusFindings, Node
 from .quality import why_ungradable
@@ -49,9 +49,7 @@ def through_tree(nodes: Array, calibration: Sequence[tuple[float, float]] = ()) 
 
 
 def likeliest(logits: Array) -> FundusFindings:
-    odds = np.exp(logits.ravel() - logits.max())
-    grade = int(odds.argmax())
-    return _with_grade(grade, odds / odds.sum())
+    return _with_grade(int(logits.argmax()), softmax(logits))
 
 
 def at_least(logits: Array, manifest: Manifest) -> Array:

@@ -1,9 +1,10 @@
 """What a grader finds in one photograph."""
 
+import re
 from typing import Literal
 
 from ..assessment import Findings, Value
-from ..terms import Eye
+from ..terms import Eye, bare
 
 GRADES = (
     "No apparent retinopathy",
@@ -16,6 +17,27 @@ GRADES = (
 FIRST_REFERABLE = 2
 TREE = (4, 3, 2, 1)
 """The grade that each network of the Inception tree tells from normal, in the order in which they are asked."""
+_SPELLINGS = (
+    "0|no(apparent)?(diabetic)?(dr|retinopathy)|none|normal|healthy",
+    *(
+        f"{grade}|{word}(npdr|dr|nonproliferative(dr)?)?"
+        for grade, word in enumerate(("mild", "moderate", "severe"), 1)
+    ),
+    "4|pdr|proliferat(iv)?e(dr)?",
+)
+
+
+def grade_named(text: str) -> int | None:
+    """The grade that "2", "2.0", "Grade 2", "Moderate NPDR" or "2 - moderate" stands for."""
+    name = re.sub(r"^(grade|level)", "", bare(re.sub(r"[.,]0+$", "", text)))
+    if re.search(r"\d[.,]\d|^-", re.sub(r"[.,]0+$", "", text)):
+        return None
+    found = (
+        grade
+        for grade, spelling in enumerate(_SPELLINGS)
+        if re.fullmatch(f"{spelling}|{grade}(?!\\d)({spelling})", name)
+    )
+    return next(found, None)
 
 
 class Node(Value):

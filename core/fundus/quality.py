@@ -9,6 +9,7 @@ import numpy as np
 from ..geometry import resize
 from ..steps.base import Picture
 from ..steps.pipeline import Prepared
+from ..steps.regions import FindField
 from ..steps.resize import Resize
 from ..steps.surround import brightness
 
@@ -58,9 +59,9 @@ class Quality:
 
 
 def why_ungradable(prepared: Prepared) -> str | None:
-    field = prepared.region or prepared.stages[0].picture
+    field = prepared.region or FindField().apply(prepared.stages[0].picture)
     # A large field has been shrunk already, by the next step.
-    later = [stage.picture for stage in prepared.stages if isinstance(stage.step, Resize)]
+    later = [stage.picture for stage in prepared.stages if prepared.region and isinstance(stage.step, Resize)]
     quality = Quality.of(next((each for each in later if 2 * SIDE_PX <= each.width < field.width), field))
     if quality.light < LEAST_LIGHT:
         return "The photograph is too dark. Retake it."

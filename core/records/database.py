@@ -1,14 +1,56 @@
-"""Opening the SQLite database, at the version that this program knows."""
+"""The SQLite database, at the version that this program knows."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
 
 from ..errors import TriscopeError
 
-VERSION = "0001"
+VERSION = "0002"
+DATABASE = "triscope.sqlite"
 MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def now() -> datetime:
+    """As the tables hold times: UTC, with no zone."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with self.explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / DATABASE).touch(mode=0o600)
+            self._engine = open_database(folder / DATABASE)
+        self._writer = self._engine.execution_options(writes=True)
+
+    @contextmanager
+    def session(self, *, writes: bool = False) -> Iterator[Session]:
+        with self.explained(), Session(self._writer if writes else self._engine) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, DBAPIError, sqlite3.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else getattr(error, "orig", error)
+            raise TriscopeError(f"The records in {self.folder} cannot be used: {cause}. Nothing was saved.") from error
+
+
+def copy_database(path: Path, to: Path) -> None:
+    """As it stands at one moment, whoever is writing."""
+    to.touch(mode=0o600)
+    with closing(sqlite3.connect(path, timeout=30)) as source, closing(sqlite3.connect(to, timeout=30)) as copy:
+        source.backup(copy)
 
 
 def open_database(path: Path) -> Engine:
@@ -27,21 +69,28 @@ def open_database(path: Path) -> Engine:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
 
     with engine.connect() as connection:
-        known = inspect(connection).has_table("alembic_version")
-        version = connection.scalar(text("SELECT version_num FROM alembic_version")) if known else None
+        version = _version(connection)
     if version is not None and version > VERSION:
         raise TriscopeError(f"{path} was written by a newer Triscope. Upgrade to open it. It has not been changed.")
     if version != VERSION:
-        _upgrade(engine)
+        _upgrade(engine, path)
     return engine
 
 
-def _upgrade(engine: Engine) -> None:
+def _version(connection: Connection) -> str | None:
+    known = inspect(connection).has_table("alembic_version")
+    return str(connection.scalar(text("SELECT version_num FROM alembic_version"))) if known else None
+
+
+def _upgrade(engine: Engine, path: Path) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with engine.execution_options(writes=True).begin() as connection:
+        # Under the lock, so that a second process cannot replace the copy with one that is already migrated.
+        if (version := _version(connection)) not in (None, VERSION):
+            copy_database(path, path.with_name(f"before-upgrade-from-{version}.sqlite"))
         config.attributes["connection"] = connection
         command.upgrade(config, VERSION)

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache
@@ -12,8 +11,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import select
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.orm import Session
 
 from ..analysis import Analysis
 from ..assessment import Request
@@ -26,12 +23,11 @@ from ..result import Result
 from ..study.classifiers import Adopted
 from ..terms import Modality
 from ..ultrasound.examination import Checklist
-from .database import open_database
+from .database import Database, now
 from .originals import Originals
 from .patients import Patient, searchable
 from .tables import CaseRow, ClassifierRow, ExaminationRow, OriginalRow, PatientRow
 
-DATABASE = "triscope.sqlite"
 Recorded = TypeVar("Recorded", Examination, Checklist)
 MODALITIES = {Examination: Modality.FUNDUS, Checklist: Modality.ULTRASOUND}
 # Kept, so that it is fitted once.
@@ -77,10 +73,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._originals = Originals(folder / "originals")
-        with self._explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / DATABASE).touch(mode=0o600)
-            self._engine = open_database(folder / DATABASE)
+        self.database = Database(folder)
 
     def save(
         self,
@@ -104,24 +97,23 @@ class Store:
         content.append([getattr(result.findings, name, None) for name in ("mm_per_pixel", "eye", "view")])
         content_key = hashlib.sha256(json.dumps(content).encode()).hexdigest()
         self._check(self.patient(patient.patient_id) or patient, scan, confirmed=confirmed)
-        with self._explained():
+        with self.database.explained():
             self._originals.keep(scan.files)
 
-        now = datetime.now(UTC)
-        with self._session(writes=True) as session:
+        with self.database.session(writes=True) as session:
             owner = session.scalar(select(PatientRow).filter_by(patient_id=patient.patient_id))
             versions = (
                 select(CaseRow).filter_by(patient=owner, scan_sha256=scan.sha256).order_by(CaseRow.version.desc())
             )
             last = session.scalar(versions.limit(1)) if owner else None
             # The same undated file, saved again tomorrow, is not a new visit.
-            taken_on = taken_on or (last.taken_on if last else now.astimezone().date())
+            taken_on = taken_on or (last.taken_on if last else datetime.now().astimezone().date())
             if last and (last.content_key, last.taken_on) == (content_key, taken_on):
                 return _case(last)
             owner = owner or PatientRow(**patient.model_dump(), search_text=searchable(patient.label))
             # Again, under the lock: another user may just have created this ID for someone else.
             self._check(Patient.model_validate(owner), scan, confirmed=confirmed)
-            owner.last_saved_at = now.replace(tzinfo=None)
+            owner.last_saved_at = now()
             row = CaseRow(
                 case_id=uuid.uuid4().hex,
                 patient=owner,
@@ -145,7 +137,7 @@ class Store:
             return _case(row)
 
     def patient(self, patient_id: str) -> Patient | None:
-        with self._session() as session:
+        with self.database.session() as session:
             row = session.scalar(select(PatientRow).filter_by(patient_id=patient_id.strip()))
             return Patient.model_validate(row) if row else None
 
@@ -153,7 +145,7 @@ class Store:
         """Patients whose ID or name holds every word: the one with just that ID, then the latest saved."""
         words = searchable(text).replace(",", " ").replace("\0", " ").split()[:10]
         query = select(PatientRow).where(*(PatientRow.search_text.contains(word, autoescape=True) for word in words))
-        with self._session() as session:
+        with self.database.session() as session:
             rows = session.scalars(query.order_by(PatientRow.last_saved_at.desc()).limit(limit))
             found = [Patient.model_validate(row) for row in rows]
         exact = self.patient(text)
@@ -162,12 +154,12 @@ class Store:
     def history(self, patient_id: str) -> list[Case]:
         """Oldest first: by the day on which the scan was taken, then by when it was saved."""
         query = select(CaseRow).join(PatientRow).filter_by(patient_id=patient_id.strip())
-        with self._session() as session:
+        with self.database.session() as session:
             return [_case(row) for row in session.scalars(query.order_by(CaseRow.taken_on, CaseRow.saved_at))]
 
     def scan(self, case_id: str) -> Scan:
         """The case's scan, read again from its originals."""
-        with self._session() as session:
+        with self.database.session() as session:
             row = session.get_one(CaseRow, case_id)
             stacked, originals = row.stacked, [(each.sha256, each.name) for each in row.originals]
         files = [self._originals.file(*original) for original in originals]
@@ -184,50 +176,37 @@ class Store:
             .where(ExaminationRow.modality == MODALITIES[kind])
             .where(*[] if patient_id is None else [PatientRow.patient_id == patient_id])
         )
-        with self._session() as session:
+        with self.database.session() as session:
             rows = session.execute(query.order_by(ExaminationRow.key))
             return {(owner, day): kind.model_validate(recorded) for owner, day, recorded in rows}
 
     def record(self, patient_id: str, day: date, recorded: Recorded) -> None:
         if recorded == self.recorded(type(recorded), patient_id, day):
             return
-        with self._session(writes=True) as session:
+        with self.database.session(writes=True) as session:
             row = ExaminationRow(
                 patient_key=session.scalars(select(PatientRow.key).filter_by(patient_id=patient_id)).one(),
                 day=day,
                 modality=MODALITIES[type(recorded)],
-                saved_at=datetime.now(UTC).replace(tzinfo=None),
+                saved_at=now(),
                 examination=recorded.model_dump(mode="json"),
             )
             session.add(row)
 
     def classifier(self) -> Adopted | None:
-        with self._session() as session:
+        with self.database.session() as session:
             stored = session.scalar(select(ClassifierRow.classifier).order_by(ClassifierRow.key.desc()).limit(1))
         return _adopted(stored) if stored else None
 
     def adopt(self, classifier: Adopted | None) -> None:
-        with self._session(writes=True) as session:
+        with self.database.session(writes=True) as session:
             stored = classifier.model_dump_json() if classifier else None
-            session.add(ClassifierRow(saved_at=datetime.now(UTC).replace(tzinfo=None), classifier=stored))
+            session.add(ClassifierRow(saved_at=now(), classifier=stored))
 
     @staticmethod
     def _check(patient: Patient, scan: Scan, *, confirmed: bool) -> None:
         if not confirmed and (mismatch := patient.mismatch(scan.identity)):
             raise OtherPatientError(mismatch)
-
-    @contextmanager
-    def _session(self, *, writes: bool = False) -> Iterator[Session]:
-        with self._explained(), Session(self._engine.execution_options(writes=writes)) as session, session.begin():
-            yield session
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, DBAPIError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error.orig
-            raise TriscopeError(f"The records in {self.folder} cannot be used: {cause}. Nothing was saved.") from error
 
 
 def _case(row: CaseRow) -> Case:

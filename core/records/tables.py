@@ -87,3 +87,56 @@ class ClassifierRow(Base):
     saved_at: Mapped[datetime]
     classifier: Mapped[str | None]
     """JSON. None where the site stopped using one."""
+
+
+class JobRow(Base):
+    __tablename__ = "jobs"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    title: Mapped[str]
+    order: Mapped[dict[str, Any]] = mapped_column(JSON)
+    state: Mapped[str] = mapped_column(index=True)
+    added_at: Mapped[datetime]
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int] = mapped_column(default=0)
+    message: Mapped[str] = mapped_column(default="")
+    lease: Mapped[str | None]
+    leased_until: Mapped[datetime | None]
+    claims: Mapped[int] = mapped_column(default=0)
+    """How many workers have taken it up since it last got further."""
+
+
+class DataSetRow(Base):
+    """A list of labelled files. The files stay where they are."""
+
+    __tablename__ = "data_sets"
+    sha256: Mapped[str] = mapped_column(String(64), primary_key=True)
+    name: Mapped[str]
+    size: Mapped[int]
+    saved_at: Mapped[datetime]
+    content: Mapped[str] = mapped_column(deferred=True)
+    """JSON, of which `sha256` is the hash."""
+
+
+class AnswerRow(Base):
+    """What a model said of a scan, so that no evaluation computes it again."""
+
+    __tablename__ = "answers"
+    key: Mapped[str] = mapped_column(String(64), primary_key=True)
+    result: Mapped[str]
+
+
+class RunRow(Base):
+    """One model's evaluation on one data set."""
+
+    __tablename__ = "runs"
+    __table_args__ = (UniqueConstraint("data_set", "data_sha256", "method_sha256"),)
+    key: Mapped[int] = mapped_column(primary_key=True)
+    data_set: Mapped[str] = mapped_column(ForeignKey("data_sets.sha256"))
+    data_sha256: Mapped[str] = mapped_column(String(64))
+    """Of the labels, and of the bytes of every image and mask."""
+    method_sha256: Mapped[str] = mapped_column(String(64))
+    """Of the model's files, its settings and the program."""
+    model: Mapped[str]
+    saved_at: Mapped[datetime]
+    content: Mapped[str] = mapped_column(deferred=True)

@@ -11,6 +11,7 @@ from .anchors import AnchorLevel
 
 NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME)]
+BoxOrder = Literal["xyxy", "yxyx", "cxcywh"]
 
 
 class Task(StrEnum):
@@ -21,6 +22,18 @@ class Task(StrEnum):
     SEGMENT = "segment"
     LOOK_AGAIN = "look_again"
     GATE = "gate"
+    LABEL = "label"
+
+
+class Layout(StrEnum):
+    """How an imported file arranges its answer."""
+
+    VECTOR = "vector"
+    MAP = "map"
+    MAP_CHANNELS_FIRST = "map_channels_first"
+    BOXES_AND_SCORES = "boxes_and_scores"
+    POST_PROCESSED = "post_processed"
+    YOLO = "yolo"
 
 
 class _Part(BaseModel):
@@ -52,6 +65,43 @@ class Figure(_Part):
     high: float | None = None
 
 
+class Confusion(_Part):
+    """Rows are the truth. Cases that were not assessed are in no cell."""
+
+    variant: str
+    split: str
+    labels: tuple[str, ...]
+    counts: tuple[tuple[int, ...], ...]
+    not_assessed: int
+
+
+class Loss(_Part):
+    """A point on the learning curves."""
+
+    step: int
+    training: float
+    validation: float | None
+
+
+class Adapter(_Part):
+    """How an imported file takes pixels and gives its answer."""
+
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    channels_first: bool
+    blue_first: bool
+    layout: Layout
+    outputs: tuple[int, ...]
+    """The places, among the file's outputs, of those that the layout reads."""
+    classes: int
+    columns: tuple[int, ...]
+    """The file's own class for each of the manifest's labels."""
+    gives_chances: bool
+    """Or logits."""
+    box_order: BoxOrder | None = None
+    boxes_in_pixels: bool = False
+
+
 class Manifest(_Part):
     format: Literal[1] = 1
     id: Name
@@ -77,13 +127,18 @@ class Manifest(_Part):
     runtime: str
     sources: tuple[Source, ...] = ()
     figures: tuple[Figure, ...] = ()
+    confusions: tuple[Confusion, ...] = ()
+    losses: tuple[Loss, ...] = ()
+    adapter: Adapter | None = None
+    """Only an imported file has one. `input_shape` and `outputs` then describe the adapter's side."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if self.default_variant not in self.variants:
             raise ValueError(f"the default variant {self.default_variant!r} is not among the variants")
         modality, outputs, thresholds = NEEDS[self.task]
-        if self.modality != modality:
+        outputs = outputs - {"offsets"} if self.adapter else outputs
+        if self.modality != modality and self.task is not Task.LABEL:
             raise ValueError(f"the task {self.task} is for the modality {modality}, not {self.modality}")
         thresholds = thresholds | {"worth_a_look"} if self.second_look else thresholds
         if missing := sorted((outputs - self.outputs.keys()) | (thresholds - self.thresholds.keys())):
@@ -98,5 +153,6 @@ NEEDS: dict[Task, tuple[Modality | None, set[str], set[str]]] = {
     Task.DETECT: (Modality.CT, {"scores", "offsets"}, {"organ", "gallbladder", "stone"}),
     Task.SEGMENT: (Modality.ULTRASOUND, {"lumen"}, {"lumen", "found"}),
     Task.LOOK_AGAIN: (None, {"parts"}, set()),
+    Task.LABEL: (None, {"labels"}, set()),
     Task.GATE: (None, {"kinds"}, {"recognised", "possible"}),
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from inspect import cleandoc
 
 from ..runtime.manifest import Figure, Manifest
+from ..runtime.model import Model
 from ..settings import RESEARCH_USE
 from .recipe import Recipe
 from .schedule import Schedule
@@ -11,7 +12,9 @@ from .schedule import Schedule
 QUOTED = "As the method's source reports them, on its own data. They were not measured here."
 
 
-def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[str, int]) -> str:
+def card(
+    manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[str, int], start: Model | None = None
+) -> str:
     rows: dict[tuple[str, str, str], dict[str, Figure]] = {}
     for figure in sorted(manifest.figures, key=lambda figure: figure.split):
         rows.setdefault((figure.split, figure.name, figure.images), {})[figure.variant] = figure
@@ -27,7 +30,8 @@ def card(manifest: Manifest, recipe: Recipe, schedule: Schedule, sizes: Mapping[
         "",
         f"Steps: {steps}. Their parameters and the thresholds are in `manifest.json`.",
         "",
-        f"Made by `triscope train {recipe.name}`: {schedule}.",
+        f"Made by `triscope train {recipe.name}{' --fine-tune' * bool(start)}`: {schedule}.",
+        *([f"It started from the weights of {start.name}, SHA-256 `{start.sha256}`."] if start else []),
         "",
         "## Measured",
         "",

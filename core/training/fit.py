@@ -5,23 +5,39 @@ import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import fmean
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from ..errors import TriscopeError
+from ..runtime.manifest import Loss
+from ..runtime.model import Model
 from . import HAS_BFLOAT16
+from .fine_tune import take_weights
 from .layers import Tensor
 from .recipe import Example, Recipe
 from .schedule import OPTIMISERS, Schedule
 
 CHECKPOINT_EVERY = 100
+CURVE_EVERY = 20
+"""Before the first checkpoint, where the loss falls fastest."""
 
 
-def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[[int, float], None]) -> None:
-    """Train up to the schedule's last step, going on from the checkpoint if there is one."""
+def fit(
+    recipe: Recipe,
+    schedule: Schedule,
+    checkpoint: Path,
+    on_step: Callable[[int, float], None],
+    start: Model | None = None,
+) -> None:
+    """Train up to the schedule's last step, going on from the checkpoint if there is one, and else from `start`."""
     model = build(recipe, schedule.seed, "mixed_bfloat16" if HAS_BFLOAT16 else "float32")
+    if start and not checkpoint.exists():
+        exact = build(recipe, schedule.seed, "float32")
+        take_weights(exact, start, recipe.sample(np.random.default_rng(0))[0])
+        model.set_weights(exact.get_weights())
     optimizers = [OPTIMISERS[name](schedule.rate, global_clipnorm=2.0) for name in schedule.optimisers]
     for optimizer in optimizers:
         optimizer.build(model.trainable_variables)
@@ -35,10 +51,12 @@ def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[
         "stopping": [least_loss, stale] * bool(schedule.patience),
     }
     run = [recipe.name, recipe.data.sha256, schedule.batch, schedule.rate, schedule.seed]
+    run += [start.sha256] if start else []
     run += [*(name for name in schedule.optimisers if name != "AdamW"), *schedule.rounds]
     done = _restore(checkpoint, state, run) if checkpoint.exists() else 0
     if done == schedule.steps:
         return
+    losses, recent, held_out = curves(checkpoint) if done else [], [], [_stacked([each]) for each in recipe.held_out()]
 
     def keep(share: Tensor) -> None:
         for average, variable in zip(kept, weights, strict=True):
@@ -52,9 +70,11 @@ def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[
         keep(share)
         return loss
 
-    def has_stalled(patience: int) -> bool:
-        batches = (_stacked([example]) for example in recipe.held_out())
-        loss = np.mean([recipe.loss(model(pixels.astype(np.float32)), targets) for pixels, targets in batches])
+    @tf.function  # type: ignore[untyped-decorator]
+    def loss_on(pixels: Tensor, targets: dict[str, Tensor]) -> Tensor:
+        return recipe.loss(model(tf.cast(pixels, tf.float32)), targets)
+
+    def has_stalled(loss: float, patience: int) -> bool:
         stale.assign(0 if loss < least_loss else stale + 1)
         if stale == 0:
             least_loss.assign(loss)
@@ -78,9 +98,15 @@ def fit(recipe: Recipe, schedule: Schedule, checkpoint: Path, on_step: Callable[
             if not math.isfinite(loss):
                 raise TriscopeError(f"Training diverged at step {step + 1}.")
             done = step + 1
-            if done % CHECKPOINT_EVERY == 0 or done == schedule.steps:
-                done = schedule.steps if schedule.patience and has_stalled(schedule.patience) else done
-                _save(checkpoint, state, run, done)
+            recent.append(loss)
+            saving = done % CHECKPOINT_EVERY == 0 or done == schedule.steps
+            if saving or (done % CURVE_EVERY == 0 and done < CHECKPOINT_EVERY):
+                unseen = fmean(float(loss_on(*each)) for each in held_out) if held_out else None
+                losses.append(Loss(step=done, training=round(fmean(recent), 4), validation=unseen and round(unseen, 4)))
+                recent.clear()
+                if saving:
+                    done = schedule.steps if schedule.patience and has_stalled(unseen or 0, schedule.patience) else done
+                    _save(checkpoint, state, run, done, losses)
             on_step(done, loss)
             if done == schedule.steps:
                 return
@@ -104,6 +130,11 @@ def trained(recipe: Recipe, checkpoint: Path) -> keras.Model:
     return model
 
 
+def curves(checkpoint: Path) -> list[Loss]:
+    with np.load(checkpoint) as saved:
+        return [Loss(**each) for each in json.loads(str(saved.get("losses", "[]")))]
+
+
 def _weights(model: keras.Model) -> list[Tensor]:
     """Without the seeds of dropout."""
     return [variable for variable in model.variables if variable.dtype == "float32"]
@@ -115,11 +146,13 @@ def _stacked(examples: Iterable[Example]) -> Example:
     return np.stack([np.atleast_3d(each) for each in pixels]), stacked
 
 
-def _save(checkpoint: Path, state: dict[str, list[Tensor]], run: list[object], step: int) -> None:
+def _save(checkpoint: Path, state: dict[str, list[Tensor]], run: list[object], step: int, losses: list[Loss]) -> None:
     arrays = {f"{name}_{index}": each.numpy() for name, group in state.items() for index, each in enumerate(group)}
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     unfinished = checkpoint.with_suffix(".partial.npz")
-    np.savez(unfinished, run=json.dumps(run), step=step, **arrays)
+    np.savez(
+        unfinished, run=json.dumps(run), step=step, losses=json.dumps([each.model_dump() for each in losses]), **arrays
+    )
     unfinished.replace(checkpoint)
 
 

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import keras
+import numpy as np
 from numpy.random import Generator
 
-from ..evaluation.labels import LabelledSet
+from ..evaluation.labels import LabelledSet, Row
 from ..intake.scan import Scan
 from ..runtime.anchors import AnchorLevel
 from ..runtime.manifest import Figure, Task
@@ -19,6 +20,7 @@ from .schedule import Schedule
 
 Example = tuple[Array, dict[str, Array]]
 """A model's input, with its targets."""
+HELD_OUT = 32
 
 
 class Recipe(ABC):
@@ -62,8 +64,13 @@ class Recipe(ABC):
         return [self.sample(random)[0] for _ in range(count)]
 
     def held_out(self) -> list[Example]:
-        """Validation examples, for a schedule that stops early."""
-        raise NotImplementedError
+        """A few validation examples, varied as in training, for the learning curve and for stopping early."""
+        other, random = type(self)(self.data.validation_as_training(HELD_OUT)), np.random.default_rng(0)
+        return [other.sample(random) for _ in range(min(HELD_OUT, len(other.data.split("train"))))]
+
+    def seen(self) -> dict[str, list[Row]]:
+        """The images that the model learns from, and those that it is tuned on."""
+        return {split: self.data.split(split) for split in ("train", "val")}
 
     @abstractmethod
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor: ...

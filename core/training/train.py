@@ -1,9 +1,9 @@
 """From a recipe and labelled data to a bundle: fit, export, tune, measure, write."""
 
 import hashlib
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,15 +11,21 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from ..evaluation.metrics import Scorer, mean
-from ..runtime.library import MANIFEST, Library
-from ..runtime.manifest import NEEDS, Figure, Manifest, Variant
-from ..runtime.model import Model, sigmoid
+from ..errors import TriscopeError
+from ..evaluation.intervals import Scorer
+from ..evaluation.metrics import mean
+from ..evaluation.results import Results
+from ..evaluation.run import evaluate
+from ..evaluation.sources.opening import open_data_set
+from ..intake.files import File
+from ..runtime.library import CARD, MANIFEST, Library, writing_bundle
+from ..runtime.manifest import NEEDS, Confusion, Figure, Manifest, Variant
+from ..runtime.model import SEEN, SEEN_DIGITS, Model, sigmoid
 from ..terms import Array
 from .card import card
 from .credits import credited
 from .export import export
-from .fit import fit, trained
+from .fit import curves, fit, trained
 from .recipe import Recipe
 from .recipes.ct import CtDetector
 from .recipes.ct_published import MobileNetV1Lite, MobileNetV2Lite, Ssd300, Ssd512, YoloV2
@@ -52,11 +58,13 @@ class Job:
     """The bundle to write. Its name is the model's id."""
     splits: tuple[str, ...] = ("val",)
     ship: bool = False
+    start: Model | None = None
+    """The model to fine-tune."""
 
 
 def train(job: Job, on_step: Callable[[int, float], None]) -> Manifest:
     recipe = job.recipe
-    fit(recipe, job.schedule, job.checkpoint, on_step)
+    fit(recipe, job.schedule, job.checkpoint, on_step, job.start)
     network = trained(recipe, job.checkpoint)
     random = np.random.default_rng(job.schedule.seed)
     count = min(RANGE_EXAMPLES, job.schedule.steps * job.schedule.batch)
@@ -66,21 +74,15 @@ def train(job: Job, on_step: Callable[[int, float], None]) -> Manifest:
 
 def bundled(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manifest:
     recipe = job.recipe
-    job.folder.parent.mkdir(parents=True, exist_ok=True)
-    # The library passes over names that start with a dot, so it never sees half a bundle.
-    with tempfile.TemporaryDirectory(prefix=".", dir=job.folder.parent) as scratch:
-        folder = Path(scratch, "bundle")
-        folder.mkdir()
+    with writing_bundle(job.folder) as folder:
         manifest = described(job, network, files)
         for name, variant in manifest.variants.items():
             (folder / variant.file).write_bytes(files[name])
         manifest = _measured(job, network, folder, manifest)
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
         sizes = {name: len(content) for name, content in files.items()}
-        (folder / "CARD.md").write_text(card(manifest, recipe, job.schedule, sizes), "utf-8")
-        if job.folder.exists():
-            job.folder.rename(Path(scratch, "replaced"))
-        shutil.move(folder, job.folder)
+        (folder / CARD).write_text(card(manifest, recipe, job.schedule, sizes, job.start), "utf-8")
+        (folder / SEEN).write_text(json.dumps(_seen(job), indent=1) + "\n", "utf-8")
     return manifest
 
 
@@ -107,7 +109,15 @@ def described(job: Job, network: keras.Model, files: dict[str, bytes]) -> Manife
         },
         default_variant="int8",
         runtime=f"ai-edge-litert {version('ai-edge-litert')}, XNNPACK",
-        sources=credited(recipe.sources(), pretrained=recipe.pretrained),
+        sources=tuple(
+            dict.fromkeys(
+                (
+                    *credited(recipe.sources(), pretrained=recipe.pretrained),
+                    *(job.start.manifest.sources if job.start else ()),
+                )
+            )
+        ),
+        losses=curves(job.checkpoint),
     )
 
 
@@ -123,15 +133,44 @@ def _measured(job: Job, network: keras.Model, folder: Path, manifest: Manifest) 
     examples = [
         recipe.pipeline.prepare(row.scan()).picture.pixels for row in rows[:: -(-len(rows) // AGREEMENT_EXAMPLES)]
     ]
-    figures, headline = [], {}
+    figures, confusions, headline = [], list[Confusion](), {}
     for variant in manifest.variants:
         model = load(variant)
         measured = {split: recipe.measure(model, split) for split in job.splits if recipe.data.split(split)}
+        confusions += _confusions(job, model, library, measured)
         headline[variant] = measured["val"][0].value or 0
         figures += [*(figure for each in measured.values() for figure in each), _agreement(model, network, examples)]
     figures += _left_out(job, library)
     default = "float16" if headline.get("float16", -np.inf) > headline["int8"] + INT8_MAY_LOSE else "int8"
-    return manifest.model_copy(update={"figures": tuple(figures), "default_variant": default})
+    return manifest.model_copy(
+        update={"figures": tuple(figures), "confusions": tuple(confusions), "default_variant": default}
+    )
+
+
+def _confusions(job: Job, model: Model, library: Library, splits: Iterable[str]) -> Iterator[Confusion]:
+    """As `triscope evaluate` would give them. A split with no truth for the model has none."""
+    for split in splits if model.manifest.modality else ():
+        with suppress(TriscopeError):
+            data = open_data_set(job.recipe.data.path)
+            files = {row.file.absolute() for row in job.recipe.data.split(split)}
+            data = data.model_copy(
+                update={"examples": [each for each in data.examples if Path(data.folder, each.file) in files]}
+            )
+            results = Results.of(data, evaluate(data, model, library, None))
+            counts = results.matrix.tolist()
+            yield Confusion(
+                variant=model.variant,
+                split=split,
+                labels=results.labels,
+                counts=counts,
+                not_assessed=results.not_assessed,
+            )
+
+
+def _seen(job: Job) -> dict[str, str]:
+    seen = {File.at(row.file).sha256[:SEEN_DIGITS]: split for split, rows in job.recipe.seen().items() for row in rows}
+    seen = (job.start.seen() if job.start else {}) | seen
+    return {split: " ".join(sorted(start for start in seen if seen[start] == split)) for split in ("train", "val")}
 
 
 def _left_out(job: Job, library: Library) -> Iterator[Figure]:

@@ -2,6 +2,7 @@
 
 from core.ct.findings import CtFindings, Label, Stone
 from core.fundus.findings import GRADES, FundusFindings, Node
+from core.labelling import LabelFindings
 from core.result import Result
 from core.ultrasound.findings import UltrasoundFindings
 
@@ -32,6 +33,9 @@ def show_result(result: Result) -> None:
                 text.table(map(_stone, findings.stones), ("Finding", "Size", "Density", "Slices"))
             case UltrasoundFindings():
                 _sizes(findings)
+            case LabelFindings():
+                chances = sorted(zip(findings.probabilities or (), findings.labels, strict=True), reverse=True)
+                text.table((label, chance, f"{chance:.0%}") for chance, label in chances[:10])
     if result.distances:
         text.table(
             (f"Calliper {n}", length(each.length_mm, each.length_px)) for n, each in enumerate(result.distances, 1)

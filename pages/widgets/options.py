@@ -13,12 +13,6 @@ from ..desk import Item
 from . import text
 
 
-def model_names(modality: Modality) -> list[str]:
-    """The default first."""
-    manifests = [bundle.manifest for bundle in site.library().choices(modality)]
-    return [f"{each.id}:{name}" for each in manifests for name in dict.fromkeys((each.default_variant, *each.variants))]
-
-
 def choose(item: Item, scan: Scan) -> Request:
     """Widgets lose their state when another case or page is shown, so the item keeps what was chosen."""
     before, recognised = item.request, item.first_result.modality
@@ -34,11 +28,11 @@ def choose(item: Item, scan: Scan) -> Request:
     )
     if modality is None:
         return Request()
-    names = model_names(modality)
-    index = names.index(before.model) if before.model in names else 0
+    names, named = site.library().names(modality), before.model or item.first_model
+    index = names.index(named) if named in names else 0
     model = right.selectbox("Model", names, index, key=f"model-{item.key}-{modality}")
     request = Request(
-        modality=None if modality is recognised else modality, model=None if [model] == names[:1] else model
+        modality=None if modality is recognised else modality, model=None if model == item.first_model else model
     )
     if (request.modality, request.model) != (before.modality, before.model):
         # Corrections were to another model's answer.

@@ -14,6 +14,9 @@ STYLE = """<style>
 .notice.info { --tone: #0b8fd0; } .notice.done { --tone: #009e73; }
 .notice.warning { --tone: #e69f00; } .notice.error { --tone: #d55e00; }
 .aside { font-size: .85rem; opacity: .75; overflow-wrap: anywhere; white-space: pre-line; }
+.heading { font-weight: 600; font-size: 1.1rem; overflow-wrap: anywhere; }
+.st-key-gallery button :is(div, span, p) { width: 100%; }
+.st-key-gallery button img { max-height: none !important; width: 100%; border-radius: .4rem; }
 .plain { overflow-wrap: anywhere; }
 table.facts { width: 100%; border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 table.facts :is(td, th) { padding: .2rem .6rem .2rem 0; text-align: left; overflow-wrap: anywhere;
@@ -31,6 +34,10 @@ def notice(tone: Literal["info", "done", "warning", "error"], body: str, heading
     role = "alert" if tone == "error" else "status"
     title = f"<b>{escape(heading)}</b>" if heading else ""
     st.html(f'<div class="notice {tone}" role="{role}">{title}{escape(body)}</div>')
+
+
+def heading(body: str) -> None:
+    st.html(f'<div class="heading" role="heading" aria-level="3">{escape(body)}</div>')
 
 
 def plain(body: str) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import streamlit as st
 
+from core.charts import COLOURS
 from core.ct.findings import CtFindings, Label
 from core.fundus.findings import FundusFindings
 from core.records.store import Case
 from core.ultrasound.findings import UltrasoundFindings
 
 GRADE = "Retinopathy grade"
-COLOURS = ("#0b8fd0", "#e69f00", "#009e73")
 
 
 def show_trends(cases: Sequence[Case]) -> None:

@@ -77,15 +77,21 @@ def viewer(
     heat: Layer | None = None,
     editing: Editing | None = None,
     link: str | None = None,
+    marks: dict[str, Any] | None = None,
+    start: int | None = None,
 ) -> None:
-    """Viewers with the same `link` pan, zoom, scroll and window together."""
+    """Viewers with the same `link` pan, zoom, scroll and window together.
+
+    `marks` and `start` replace the boxes or outline, and the first frame, that follow from the result.
+    """
+    key_frame = result.findings.frame if result and result.findings else 0
     spacing = getattr(result and result.findings, "mm_per_pixel", None) or scan.spacing
     modality = result.modality if result else scan.modality
     data: dict[str, Any] = {
         "image": image.describe(),
         "size": (scan.frames.width, scan.frames.height),
         "aspect": spacing.y_mm / spacing.x_mm if spacing else 1,
-        "start": min(result.findings.frame if result and result.findings else 0, image.served.count - 1),
+        "start": min(key_frame if start is None else start, image.served.count - 1),
         "framesPerSecond": scan.frames_per_second or 15,
         "oriented": scan.positions_mm is not None,
         "redFree": modality is Modality.FUNDUS,
@@ -93,7 +99,7 @@ def viewer(
         "link": link,
         "heat": heat and heat.describe(),
         "lines": _lines(result) if result else [],
-        **_marks(editing.model_result if editing else result),
+        **(marks or _marks(editing.model_result if editing else result)),
     }
     if editing:
         data["editing"] = {

@@ -21,9 +21,9 @@ from core.edits import Edits
 from core.fundus.visit import Examination
 from core.intake.files import File
 from core.intake.gather import read_one
-from core.records.database import VERSION
+from core.records.database import DATABASE, VERSION
 from core.records.patients import Patient
-from core.records.store import DATABASE, Store
+from core.records.store import Store
 from core.result import ModelUsed, Result
 from core.runtime.library import MANIFEST, Library
 from core.steps.grey import windowed

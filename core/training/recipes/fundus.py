@@ -128,6 +128,16 @@ class FundusGrader(Recipe):
         weights = np.bincount(grades)[grades] ** -0.3
         return np.asarray(weights / weights.sum())
 
+    def seen(self) -> dict[str, list[Row]]:
+        """A photograph with lesion masks is the twin of a graded one, in other bytes."""
+        seen, lesions = super().seen(), self.data.beside("lesions/labels.csv")
+        for rows in seen.values() if lesions else ():
+            files = {row.file for row in rows}
+            rows += [
+                row for row in (lesions.rows if lesions else ()) if row["same_as"] and row.path("same_as") in files
+            ]
+        return seen
+
     def sample(self, random: Generator) -> Example:
         choice = random.random() if self.outlined and self.healthy else 1
         known = np.ones(len(CUTS))

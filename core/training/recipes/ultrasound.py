@@ -35,6 +35,7 @@ from ..schedule import Schedule
 WIDTH_PX, HEIGHT_PX = 320, 256
 SECTOR = Pipeline(steps=(FindSector(), Resize(width_px=WIDTH_PX, height_px=HEIGHT_PX, keep_proportions=True)))
 OUTLINES = json.loads(Path(__file__).with_name("ultrasound_outlines.json").read_text())
+HELD_OUT_FRAMES = 24
 REAL_SHARE, TRANSPLANTED_SHARE, SIMULATED_SHARE = 0.27, 0.15, 0.25
 
 
@@ -123,7 +124,9 @@ class UltrasoundSegmenter(Recipe):
         return [(each - each.mean(axis=0)) / np.ptp(each, axis=0).max() for each in outlines]
 
     def sample(self, random: Generator) -> Example:
-        pixels, lumen = self.varied(random)
+        return self.example(random, *self.varied(random))
+
+    def example(self, random: Generator, pixels: Array, lumen: Array) -> Example:
         return pixels, {"lumen": resize(lumen.astype(np.float32), WIDTH_PX // 2, HEIGHT_PX // 2)}
 
     def varied(self, random: Generator) -> tuple[Array, Array]:
@@ -159,6 +162,20 @@ class UltrasoundSegmenter(Recipe):
             pixels = caption(random, pixels, count=4, anywhere=True)
         picture = self.prepare(degrade(random, pixels, blur_px=1.2, noise=6, least_quality=45))
         return picture.pixels, picture.placement.sample(warp(lumen, matrix, labels=True), picture.width, picture.height)
+
+    def held_out(self) -> list[Example]:
+        """Frames with a gallbladder first."""
+        random, examples = np.random.default_rng(0), []
+        for row in sorted(filter(is_settled, self.data.split("val")), key=lambda row: not lumen_mask(row).any())[
+            :HELD_OUT_FRAMES
+        ]:
+            picture = self.pipeline.prepare(row.scan()).picture
+            examples.append(
+                self.example(
+                    random, picture.pixels, picture.placement.sample(lumen_mask(row), picture.width, picture.height)
+                )
+            )
+        return examples
 
     def loss(self, outputs: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor:
         truth, logits = targets["lumen"], outputs["lumen"][..., 0]

@@ -1,17 +1,17 @@
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from core.records.store import Store
-from core.settings import RESEARCH_USE, ROOT
+from core.runtime.library import Library
+from core.settings import RESEARCH_USE
 from core.study.cohort import simulated
 from core.study.table import as_csv
+from tests.commands import lines, triscope
 
 FIELDS = {
     None: "source status reason modality model advice timings_ms",
@@ -19,15 +19,6 @@ FIELDS = {
     "ct": "detections stones set_aside",
     "ultrasound": "outline mm_per_pixel long_axis_mm short_axis_mm area_mm2 eccentricity",
 }
-
-
-def triscope(*arguments, python=()):
-    command = [sys.executable, *python, "-m", "core.cli", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
-
-
-def lines(run):
-    return [json.loads(line) for line in run.stdout.splitlines()]
 
 
 def test_one_line_a_case_and_a_bad_file_does_not_stop_the_rest(real, tmp_path, home):
@@ -125,11 +116,27 @@ def test_train_registers_a_model_that_analyze_can_use(data, real, tmp_path):
     chosen = [row for row in rows if row.startswith(("vitale/c2", "vitale/d4"))]
     (tmp_path / "vitale").symlink_to(data / "ultrasound/vitale")
     (tmp_path / "labels.csv").write_text("\n".join([rows[0], *chosen]))
-    run = triscope("train", "ultrasound-unet", "--data", tmp_path / "labels.csv", "--steps", 2, "--id", "mine")
+    run = triscope(
+        "train",
+        "ultrasound-unet",
+        "--data",
+        tmp_path / "labels.csv",
+        "--steps",
+        2,
+        "--id",
+        "mine",
+        "--fine-tune",
+        "--optimiser",
+        "adam",
+    )
     assert run.returncode == 0, run.stderr
     (mine,) = (model for model in json.loads(triscope("models", "--json").stdout) if model["id"] == "mine")
     card = Path(mine["card"]).read_text("utf-8")
     assert ("| val | Dice" in card, "| test |" in card, mine["default"]) == (True, False, False)
+    manifest = Library().bundles["mine"].manifest
+    assert ("started from the weights of ultrasound-unet" in card, " Adam at " in card) == (True, True)
+    assert [(each.step, each.validation < 1) for each in manifest.losses] == [(2, True)]
+    assert Library().model("mine").seen().keys() >= Library().model("ultrasound-unet").seen().keys()
     (result,) = lines(triscope("analyze", real["ultrasound"], "--model", "mine:float16", "--json"))
     assert result["model"]["sha256"] == mine["variants"]["float16"]["sha256"]
 

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from core.records.database import VERSION
-from core.records.store import DATABASE, Store
+from core.records.database import DATABASE, VERSION
+from core.records.store import Store
 from core.runtime.manifest import Manifest
 from core.settings import ROOT
 from tests.stores.make import contents

@@ -17,9 +17,9 @@ from core.fundus.visit import Examination
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Identity
-from core.records.database import open_database
+from core.records.database import DATABASE, open_database
 from core.records.patients import Patient
-from core.records.store import DATABASE, OtherPatientError, Store, current
+from core.records.store import OtherPatientError, Store, current
 from core.records.tables import Base
 from tests.makers import frames_of, image, scan_of
 from tests.phantoms import sector

@@ -13,6 +13,7 @@ from core.runtime.model import Model
 from core.settings import SHIPPED_MODELS
 from core.training import fit as fitting
 from core.training.export import export
+from core.training.fine_tune import take_weights
 from core.training.fit import fit, trained
 from core.training.mobilenet import mobilenet_v2
 from core.training.schedule import Schedule
@@ -131,3 +132,16 @@ def test_a_second_round_starts_at_half_the_rate():
     schedule = Schedule(rounds=(2000, 2000), batch=1, rate=1.0)
     assert schedule.rate_at(2200) == pytest.approx(schedule.rate_at(200) / 2)
     assert schedule.rate_at(1999) < 0.03 < 0.9 < schedule.rate_at(200)
+
+
+@pytest.mark.parametrize("name", ["fundus-mobilenetv2", "ct-ssdlite"])
+def test_fine_tuning_starts_from_the_shipped_answers(small, library, name):
+    recipe, shipped = small(name), library.model(f"{name}:float16")
+    network = fitting.build(recipe, 0, "float32")
+    first, second = (np.atleast_3d(recipe.sample(np.random.default_rng(seed))[0]) for seed in (0, 1))
+    take_weights(network, shipped, first)
+    output = recipe.outputs[0]
+    assert (
+        np.abs(np.asarray(network(second[None].astype(np.float32))[output][0]) - shipped.infer(second)[output]).max()
+        < 0.05
+    )

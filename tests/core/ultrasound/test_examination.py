@@ -11,8 +11,7 @@ from core.analysis import analyze
 from core.assessment import Request
 from core.edits import Drawn, Edits, revise
 from core.errors import TriscopeError
-from core.evaluation.metrics import dice
-from core.geometry import Spacing, fill
+from core.geometry import Spacing, dice, fill
 from core.intake.scan import Scan
 from core.records.patients import Patient
 from core.records.store import Store

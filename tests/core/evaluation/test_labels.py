@@ -1,47 +1,9 @@
-import math
-
-import numpy as np
 import pytest
-from hypothesis import assume, given
-from hypothesis import strategies as st
-from sklearn.metrics import cohen_kappa_score
 
 from core.errors import TriscopeError
 from core.evaluation.labels import LabelledSet
-from core.evaluation.metrics import Matched, Scorer, average_precision, dice, mean, quadratic_kappa
-from core.geometry import Box
 
 CLEAN = "file,patient,split,grade\na.png,p1,train,0\nb.png,p2,val,3\n"
-
-
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=2, max_size=60))
-def test_kappa_agrees_with_scikit_learn(pairs):
-    assume(len(set(np.ravel(pairs))) > 1)
-    expected = cohen_kappa_score(*zip(*pairs, strict=True), weights="quadratic", labels=range(5))
-    assert quadratic_kappa(pairs) == pytest.approx(expected, abs=1e-9)
-
-
-def test_average_precision_counts_a_second_box_on_one_object_as_false():
-    here, there = Box(0, 0, 10, 10), Box(50, 50, 60, 60)
-    images = [
-        Matched.of([here], [(0.9, here), (0.8, here)]),
-        Matched.of([there], [(0.7, there)]),
-        Matched.of([there], []),
-    ]
-    assert average_precision(images) == pytest.approx((1 + 2 / 3) / 3)
-
-
-def test_undefined_figures_say_so():
-    assert math.isnan(quadratic_kappa([(2, 2)]))
-    assert math.isnan(dice(np.zeros(3), np.zeros(3)))
-    assert Scorer("int8", "val").figure("Nothing", [], mean).value is None
-
-
-def test_intervals_resample_patients_not_images():
-    one_each = [(f"p{index}", index % 2) for index in range(20)]
-    once, copied = (Scorer("int8", "val").figure("", cases, mean) for cases in (one_each, one_each * 50))
-    assert (copied.low, copied.high, copied.n) == (once.low, once.high, 1000)
-    assert once.low < 0.5 < once.high
 
 
 def read(tmp_path, content):

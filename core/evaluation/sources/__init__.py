@@ -1,0 +1,1 @@
+"""The layouts in which labelled images come, each read into a `DataSet`."""

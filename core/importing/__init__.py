@@ -1,0 +1,1 @@
+"""Bringing in a .tflite file from elsewhere."""

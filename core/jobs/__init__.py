@@ -1,0 +1,1 @@
+"""One queue, leased through the database, for all long work."""
