@@ -1,12 +1,16 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 
+# Device tests use ANDROID_SERIAL's device. Without one, root on Debian gets a real adbd with stand-ins, and others skip.
+WITH_DEVICE = $(if $(ANDROID_SERIAL),,$(shell [ $$(id -u) = 0 -a -d ../shared/tools ] && echo tests/device/with-stand-ins))
+
 .PHONY: run test lint
 
 run: .venv/serving
 	.venv/bin/triscope
 
 test: .venv/testing
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --ignore tests/device
+	$(WITH_DEVICE) .venv/bin/pytest tests/device
 
 lint: .venv/testing
 	.venv/bin/ruff check .

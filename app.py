@@ -5,7 +5,7 @@ from starlette.middleware import Middleware
 
 from core.errors import TriscopeError
 from core.settings import RESEARCH_USE, SHIPPED_DATA
-from pages import compare, evaluate, models, patients, review, site, study
+from pages import compare, device, evaluate, models, patients, review, site, study
 from pages.guard import Guard
 from pages.widgets import routes, text
 
@@ -23,6 +23,7 @@ def main() -> None:
             st.Page(compare.render, title="Compare", url_path="compare"),
             st.Page(evaluate.render, title="Evaluate", url_path="evaluate"),
             st.Page(models.render, title="Models", url_path="models"),
+            st.Page(device.render, title="Device", url_path="device"),
             st.Page(study.render, title="Cholecystitis study", url_path="study"),
         ],
         position="top",

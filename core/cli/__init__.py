@@ -7,6 +7,7 @@ import typer
 from ..errors import TriscopeError, UsageError
 from ..settings import RESEARCH_USE
 from .analyze import analyze
+from .android import devices, parity, push, time
 from .evaluate import evaluate
 from .history import history
 from .models import models
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve, analyze, evaluate, history, study, train):
+for command in (serve, analyze, evaluate, history, study, train, devices, push, time, parity):
     app.command()(command)
 app.add_typer(models, name="models")
 

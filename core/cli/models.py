@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from ..terms import Modality
-from .output import AsJson, show, show_json, tell
+from .output import AsJson, show, show_json, tell, write_file
 
-models = typer.Typer(help="List the models that --model can name, import one, or choose the default.")
+models = typer.Typer(help="List the models that --model can name, import or export one, or choose the default.")
 
 
 @models.callback(invoke_without_command=True)
@@ -92,3 +92,19 @@ def default(model: Annotated[str, typer.Argument(metavar="ID[:VARIANT]")]) -> No
     library = Library()
     library.choose_default(model)
     show(f"{library.model(model).name} is now the default for {library.model(model).manifest.modality}.")
+
+
+@models.command()
+def export(
+    model: Annotated[str, typer.Argument(metavar="ID[:VARIANT]")],
+    folder: Annotated[Path | None, typer.Option("--output", "-o", help="Default: ID-VARIANT-android.")] = None,
+) -> None:
+    """Write what an Android project needs: the .tflite file, its labels and steps, and a golden picture."""
+    from ..android.export import exported
+    from ..runtime.library import Library
+
+    chosen = Library().model(model)
+    folder = folder or Path(f"{chosen.manifest.id}-{chosen.variant}-android")
+    for name, content in exported(chosen).items():
+        write_file(folder / name, content)
+    show(f"{chosen.name} is in {folder}. Start with its README.txt.")

@@ -11,7 +11,7 @@ from ..jobs.worker import work
 from ..records.store import Store
 from ..settings import home
 
-MODULES = {"evaluate": "..evaluation.run"}
+MODULES = {"evaluate": "..evaluation.run", "time": "..android.timing"}
 """Where each kind's `do_job` is."""
 NICENESS = 5
 
@@ -22,7 +22,8 @@ def main(kind: str) -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_the_server, daemon=True).start()
-    if hasattr(os, "nice"):
+    # A timing must not make way for anything.
+    if hasattr(os, "nice") and kind != "time":
         os.nice(NICENESS)
     store = Store(home())
     work(Queue(store.database), kind, partial(import_module(MODULES[kind], __package__).do_job, store))

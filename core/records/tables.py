@@ -140,3 +140,12 @@ class RunRow(Base):
     model: Mapped[str]
     saved_at: Mapped[datetime]
     content: Mapped[str] = mapped_column(deferred=True)
+
+
+class MeasurementRow(Base):
+    """A timing or a parity check."""
+
+    __tablename__ = "measurements"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    saved_at: Mapped[datetime]
+    content: Mapped[str]

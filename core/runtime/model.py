@@ -5,7 +5,7 @@ import json
 import queue
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,10 +54,10 @@ class Model:
         self.manifest, self.variant, self.second_look = manifest, variant, second_look
         self.path = folder / manifest.variants[variant].file
         try:
-            self._content = self.path.read_bytes()
+            self.content = self.path.read_bytes()
         except OSError as error:
             raise ModelError(f"The model file {self.path} cannot be read: {error.strerror}.") from error
-        self.sha256 = hashlib.sha256(self._content).hexdigest()
+        self.sha256 = hashlib.sha256(self.content).hexdigest()
         if self.sha256 != manifest.variants[variant].sha256:
             raise ModelError(f"The model file {self.path} does not have the SHA-256 hash in its manifest.")
         self._idle: queue.LifoQueue[Runner] = queue.LifoQueue()
@@ -70,7 +70,7 @@ class Model:
     @property
     def size_bytes(self) -> int:
         """With its second look."""
-        return len(self._content) + (self.second_look.size_bytes if self.second_look else 0)
+        return len(self.content) + (self.second_look.size_bytes if self.second_look else 0)
 
     def seen(self) -> dict[str, str]:
         """The split of each file that it learnt from or was tuned on, by the start of the file's SHA-256."""
@@ -91,12 +91,12 @@ class Model:
             return runner(pixels)
 
     @contextmanager
-    def _borrowed(self) -> Iterator["Runner"]:
+    def _borrowed(self) -> Iterator[Callable[[Array], dict[str, Array]]]:
         with self._places:
             try:
                 runner = self._idle.get_nowait()
             except queue.Empty:
-                runner = Runner(self._content, self.manifest)
+                runner = Runner(self.content, self.manifest)
             try:
                 yield runner
             finally:
@@ -107,7 +107,7 @@ class Runner:
     """One interpreter, for one thread at a time."""
 
     def __init__(self, content: bytes, manifest: Manifest) -> None:
-        self.manifest = manifest
+        self.manifest, self.places = manifest, dict[str, int]()
         try:
             self.interpreter = Interpreter(model_content=content, num_threads=1)
             self.interpreter.allocate_tensors()

@@ -5,8 +5,8 @@ from core.assessment import Request
 from core.edits import Calliper, Edits, revise, spacing_from
 from core.errors import TriscopeError
 from core.geometry import Spacing
+from core.simulation.phantoms import ellipse, sector
 from tests.makers import image, scan_of
-from tests.phantoms import ellipse, sector
 
 LINE = Calliper(frame=0, ends=((10, 10), (40, 50)))
 

@@ -12,8 +12,8 @@ from core.gate import recognise
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import NOT_SUPPORTED, Scan
+from core.simulation.phantoms import sector
 from tests.makers import ct_slice, image, scan_of
-from tests.phantoms import sector
 
 
 def mr():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.geometry import Box, Placement, Spacing, box_ious, crosses_itself, fill, measure, resize, trace
-from tests.phantoms import ellipse
+from core.simulation.phantoms import ellipse
 
 
 @given(st.floats(40, 120), st.floats(0.2, 0.9), st.floats(0, 180), st.floats(0.1, 0.6), st.floats(0.1, 0.6))

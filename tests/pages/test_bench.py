@@ -67,7 +67,7 @@ def test_two_models_through_a_reload_and_a_crash_to_one_case(visit, sets, tmp_pa
 
         user.click("Curves")
         user.page.get_by_role("slider").press("End")
-        user.click("Missed")
+        user.page.get_by_role("radio", name="Missed").click()
         user.sees("Missed at 1.000")
         user.click("Against another")
         user.sees("McNemar")

@@ -4,10 +4,10 @@ import numpy as np
 from playwright.sync_api import expect
 
 from core.records.store import Store
+from core.simulation.phantoms import ellipse, sector
 from core.study.cohort import simulated
 from core.study.table import as_csv
 from tests.makers import encoded, image
-from tests.phantoms import ellipse, sector
 from tools.dashboard import serving
 
 

@@ -13,8 +13,8 @@ from core.analysis import analyze
 from core.assessment import Request
 from core.records.store import Store
 from core.settings import RESEARCH_USE
+from core.simulation.phantoms import sector
 from tests.makers import encoded, image, picture, scan_of, zipped
-from tests.phantoms import sector
 from tools.dashboard import direct, serving
 
 AWKWARD = '<img src=x onerror="alert(1)"> **b** [a](b) :smile: $x$ \'; --'

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 from core.intake.files import File
 from core.intake.gather import read_one
+from core.simulation.phantoms import ellipse, sector
 from tests.makers import encoded, image
-from tests.phantoms import ellipse, sector
 
 
 @pytest.fixture

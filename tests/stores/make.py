@@ -26,6 +26,7 @@ from core.records.patients import Patient
 from core.records.store import Store
 from core.result import ModelUsed, Result
 from core.runtime.library import MANIFEST, Library
+from core.simulation.phantoms import abdomen, ellipse, retina, sector
 from core.steps.grey import windowed
 from core.study.classifiers import Kind
 from core.study.cohort import simulated
@@ -33,7 +34,6 @@ from core.study.compare import compare
 from core.terms import Modality
 from core.ultrasound.examination import Checklist
 from tests.makers import ct_slice, encoded, frames_of, image, picture, scan_of, tissue_region
-from tests.phantoms import abdomen, ellipse, retina, sector
 
 LIBRARY = Library()
 FIRST = Patient(patient_id="P1", name="Phantom, Один 一", birth_date=date(1970, 1, 1), sex="other", height_cm=170)

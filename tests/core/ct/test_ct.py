@@ -14,8 +14,8 @@ from core.geometry import Box, Spacing
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Frames, Scan
+from core.simulation.phantoms import abdomen
 from core.simulation.stones_3d import plant
-from tests.phantoms import abdomen
 
 THRESHOLDS = {"organ": 0.3, "gallbladder": 0.5, "stone": 0.5}
 HALF_MM = Spacing(0.5, 0.5)

@@ -22,7 +22,7 @@ def labels(sets, tmp_path):
     rows = [*sets["fundus"].split("val")[::70], sets["fundus"].split("train")[0]]
     for number, row in enumerate(rows):
         shutil.copyfile(row.file, tmp_path / f"{number}.jpg")
-    Image.fromarray(np.array(Image.open(rows[0].file)) // 5).save(tmp_path / "dark.jpg")
+    Image.fromarray(np.array(Image.open(rows[0].file)) // 12).save(tmp_path / "dark.jpg")
     (tmp_path / "cut.jpg").write_bytes(rows[0].file.read_bytes()[:5000])
     good = [f"{number}.jpg,{row.grade},{row['source']}" for number, row in enumerate(rows)]
     (tmp_path / "labels.csv").write_text(

@@ -7,11 +7,11 @@ from core.fundus.assess import likeliest, through_tree
 from core.fundus.findings import FundusFindings
 from core.fundus.visit import Examination, Outcome, conclude
 from core.intake.scan import Scan
+from core.simulation.phantoms import retina
 from core.steps.base import Picture
 from core.steps.dim import CorrectLight, RetinaFilter
 from core.steps.graham import KeepInner, SubtractAverage
 from tests.makers import scan_of
-from tests.phantoms import retina
 
 
 def test_the_tree_stops_at_the_first_network_that_does_not_say_normal():

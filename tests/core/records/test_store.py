@@ -21,8 +21,8 @@ from core.records.database import DATABASE, open_database
 from core.records.patients import Patient
 from core.records.store import OtherPatientError, Store, current
 from core.records.tables import Base
+from core.simulation.phantoms import sector
 from tests.makers import frames_of, image, scan_of
-from tests.phantoms import sector
 
 P1 = Patient(patient_id="P1")
 

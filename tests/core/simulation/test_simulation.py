@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.simulation.gallbladder import paint, place
+from core.simulation.phantoms import abdomen, retina, sector
 from core.simulation.retina import Lesions
 from core.simulation.stones import add_stones
-from tests.phantoms import abdomen, retina, sector
 
 seeds = st.integers(0, 10_000).map(np.random.default_rng)
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from core.geometry import Box, Spacing
 from core.intake.scan import Frames, Scan
+from core.simulation.phantoms import abdomen, retina, sector
 from core.steps.base import Picture
 from core.steps.grey import BlankMarkers, Window
 from core.steps.local_contrast import LocalContrast
 from core.steps.pipeline import Pipeline
 from core.steps.regions import FindBody, FindField, FindSector
 from core.steps.resize import Resize
-from tests.phantoms import abdomen, retina, sector
 
 SQUARE = Resize(width_px=128, height_px=128, keep_proportions=True)
 

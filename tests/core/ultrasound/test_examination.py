@@ -16,11 +16,11 @@ from core.intake.scan import Scan
 from core.records.patients import Patient
 from core.records.store import Store
 from core.records.study import saved_cohort
+from core.simulation.phantoms import ellipse, sector
 from core.ultrasound.assess import Lumen, summarise
 from core.ultrasound.examination import TOKYO, Checklist, Examination, Feature, Tokyo, tokyo
 from core.ultrasound.wording import word
 from tests.makers import image, scan_of
-from tests.phantoms import ellipse, sector
 
 HALF_MM = Spacing(0.5, 0.5)
 

@@ -7,8 +7,8 @@ from core.assessment import Request
 from core.geometry import Spacing
 from core.intake.files import File
 from core.intake.gather import read_one
+from core.simulation.phantoms import sector
 from tests.makers import image, scan_of, tissue_region
-from tests.phantoms import sector
 
 
 def test_a_phantom_is_measured_in_the_files_own_millimetres(library):

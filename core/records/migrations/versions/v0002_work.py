@@ -41,6 +41,13 @@ def upgrade() -> None:
     )
     op.create_index("ix_jobs_state", "jobs", ["state"])
     op.create_table(
+        "measurements",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("saved_at", sa.DateTime(), nullable=False),
+        sa.Column("content", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_measurements"),
+    )
+    op.create_table(
         "runs",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("data_set", sa.String(length=64), nullable=False),

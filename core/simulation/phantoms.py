@@ -1,10 +1,13 @@
-"""Drawn images, for tests that must know the truth or run without the real ones."""
+"""Drawn images of our own making, whose truth is known."""
 
 import cv2
 import numpy as np
 
+from ..geometry import Point
+from ..terms import Array
 
-def retina(side=512):
+
+def retina(side: int = 512) -> Array:
     random = np.random.default_rng(1)
     pixels = np.full((side, side, 3), (190, 95, 40), np.uint8)
     disc = (side * 3 // 4, side // 2)
@@ -17,7 +20,7 @@ def retina(side=512):
     return pixels * field[..., None]
 
 
-def abdomen(side=256, stone_px=0.0):
+def abdomen(side: int = 256, stone_px: float = 0) -> Array:
     """Hounsfield units, with a gallbladder around (90, 100) of 256, and a round stone in it."""
     zoom = 4
     hu = np.full((256 * zoom, 256 * zoom), -1000, np.float32)
@@ -35,17 +38,17 @@ def abdomen(side=256, stone_px=0.0):
     return cv2.resize(hu, (side, side), interpolation=cv2.INTER_AREA).round().astype(np.int16)
 
 
-def sector():
+def sector() -> Array:
     """Speckle in a fan, with a dark ellipse of 110 x 56 pixels around (200, 120)."""
     speckle = cv2.GaussianBlur(np.random.default_rng(2).rayleigh(70, (300, 400)), (5, 3), 0)
     lumen = ((200, 120), (110, 56), 20)
     gain = cv2.ellipse(cv2.ellipse(np.ones((300, 400)), lumen, 2.0, 7), lumen, 0.08, cv2.FILLED)
     fan = cv2.ellipse(np.zeros((300, 400)), (200, -40), (335, 335), 90, -33, 33, 1, cv2.FILLED)
-    return ((speckle * cv2.GaussianBlur(gain, (0, 0), 1.2) * fan).clip(0, 255) // 4 * 4).astype(np.uint8)
+    return np.asarray((speckle * cv2.GaussianBlur(gain, (0, 0), 1.2) * fan).clip(0, 255) // 4 * 4, np.uint8)
 
 
-def ellipse(centre, long_axis, short_axis, degrees, points=180):
+def ellipse(centre: Point, long_axis: float, short_axis: float, degrees: float, points: int = 180) -> Array:
     angle, turn = np.linspace(0, 2 * np.pi, points, endpoint=False), np.radians(degrees)
     flat = np.cos(angle) * long_axis / 2 + 1j * np.sin(angle) * short_axis / 2
     turned = flat * np.exp(1j * turn)
-    return np.column_stack([turned.real, turned.imag]) + centre
+    return np.asarray(np.column_stack([turned.real, turned.imag]) + centre)
