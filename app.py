@@ -4,33 +4,64 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from core.errors import TriscopeError
+from core.logs import hide_values
+from core.records.accounts import Role
 from core.settings import RESEARCH_USE, SHIPPED_DATA
-from pages import compare, device, evaluate, models, patients, review, site, study
+from pages import (
+    access,
+    admin,
+    compare,
+    device,
+    evaluate,
+    models,
+    pacs,
+    patients,
+    research,
+    review,
+    sign_in,
+    site,
+    study,
+    worklist,
+)
 from pages.guard import Guard
 from pages.widgets import routes, text
 
 ICON = str(SHIPPED_DATA / "icon.svg")
+CLINIC, RESEARCH, EVERYONE = {Role.CLINICIAN, Role.ADMIN}, {Role.RESEARCHER, Role.ADMIN}, set(Role)
+PAGES = {
+    "review": ("Review", review.render, CLINIC),
+    "worklist": ("Worklist", worklist.render, CLINIC),
+    "patients": ("Patients", patients.render, CLINIC),
+    "pacs": ("PACS", pacs.render, CLINIC),
+    "compare": ("Compare", compare.render, EVERYONE),
+    "evaluate": ("Evaluate", evaluate.render, RESEARCH),
+    "models": ("Models", models.render, EVERYONE),
+    "device": ("Device", device.render, RESEARCH),
+    "study": ("Cholecystitis study", study.render, EVERYONE),
+    "research": ("Research export", research.render, EVERYONE),
+    "admin": ("Site", admin.render, {Role.ADMIN}),
+}
+"""By their paths. A user's first page is their home, and a page that their role lacks does not exist for them."""
 
 
 def main() -> None:
     st.set_page_config(page_title="Triscope", page_icon=ICON, layout="wide")
     st.logo(ICON)
     text.style()
-    page = st.navigation(
-        [
-            st.Page(review.render, title="Review", url_path="review", default=True),
-            st.Page(patients.render, title="Patients", url_path="patients"),
-            st.Page(compare.render, title="Compare", url_path="compare"),
-            st.Page(evaluate.render, title="Evaluate", url_path="evaluate"),
-            st.Page(models.render, title="Models", url_path="models"),
-            st.Page(device.render, title="Device", url_path="device"),
-            st.Page(study.render, title="Cholecystitis study", url_path="study"),
-        ],
-        position="top",
-    )
+    user = access.enter()
+    if user is None:
+        st.navigation([st.Page(_signed_out, title="Signed out")], position="hidden").run()
+        return
+    own = [(path, title, render) for path, (title, render, roles) in PAGES.items() if user.role in roles]
+    pages = [st.Page(render, title=title, url_path=path, default=path == own[0][0]) for path, title, render in own]
+    page = st.navigation(pages, position="top")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header(page.title, anchor=False, width="content")
         st.caption(RESEARCH_USE, text_alignment="right")
+        if user != access.ALONE:
+            st.text(user.signature, width="content")
+            st.button("Sign out", on_click=access.sign_out)
+            access.watch()
     try:
         # It takes up the jobs that an earlier server left.
         site.foreman()
@@ -39,4 +70,10 @@ def main() -> None:
         text.notice("error", str(error))
 
 
-app = st.App(main, routes=routes.ROUTES, middleware=[Middleware(Guard)])
+def _signed_out() -> None:
+    text.notice("info", "You are signed out.")
+    st.html(f'<a href="{access.SIGN_IN}" target="_self">Sign in again</a>')
+
+
+hide_values()
+app = st.App(main, routes=[*sign_in.ROUTES, *routes.ROUTES], middleware=[Middleware(Guard)])

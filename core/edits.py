@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from .assessment import Request, Value, square_pixels
 from .ct import assess as ct
 from .ct.findings import CtFindings, Detection, Label
 from .errors import TriscopeError
+from .fundus.findings import FIRST_REFERABLE, FundusFindings
 from .geometry import Box, Outline, Segment, Spacing, crosses_itself, length_mm
 from .intake.scan import Scan
 from .labelling import LabelFindings
@@ -42,6 +44,8 @@ class Edits(Value):
     boxes: tuple[Detection, ...] | None = None
     outline: Drawn | None = None
     roi: Box | None = None
+    grade: Literal[0, 1, 2, 3, 4, "ungradable"] | None = None
+    """The clinician's own, for a fundus photograph."""
 
     def check(self, scan: Scan) -> None:
         whole = Box(0, 0, scan.frames.width, scan.frames.height).grown(0.5)
@@ -90,7 +94,7 @@ def revise(analysis: Analysis, request: Request, edits: Edits) -> Result:
         for each in edits.callipers
     )
     result = analysis.result.with_findings(_findings(analysis, request, edits))
-    corrected = edits.boxes is not None or edits.outline is not None
+    corrected = edits.boxes is not None or edits.outline is not None or edits.grade is not None
     return result.model_copy(update={"distances": distances, "corrected": corrected})
 
 
@@ -106,6 +110,11 @@ def _findings(analysis: Analysis, request: Request, edits: Edits) -> AnyFindings
         )
         region = found.second_look_region if revised.frame == found.frame else None
         return revised.model_copy(update={"second_look_region": region})
+    if edits.grade is not None:
+        own = FundusFindings(eye=scan.eye or request.eye, frame=found.frame)
+        if edits.grade == "ungradable":
+            return own.model_copy(update={"reason": "The clinician could not grade it."})
+        return own.model_copy(update={"grade": edits.grade, "referable": edits.grade >= FIRST_REFERABLE})
     if isinstance(found, LabelFindings):
         return found
     if not isinstance(found, UltrasoundFindings):

@@ -11,3 +11,7 @@ class RefusedError(TriscopeError):
 
 class UsageError(TriscopeError):
     """A request that makes no sense whatever the input, such as a model that does not exist."""
+
+
+class ConflictError(TriscopeError):
+    """Someone else changed it first. Nothing of this user's was stored."""

@@ -34,6 +34,7 @@ class Item:
     edits: Edits = field(default_factory=Edits)
     saved: object = None
     """The patient, request, edits and day that were last saved."""
+    case_id: str = ""
 
     def remember(self, request: Request, outcome: Analysis | Result) -> None:
         self.answers[request] = (outcome.model, outcome.result) if isinstance(outcome, Analysis) else (None, outcome)

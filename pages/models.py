@@ -10,11 +10,12 @@ from core.evaluation import charts
 from core.importing.add import add
 from core.importing.form import MOST_BYTES, STEPS, Form, Kind, Scaling
 from core.intake.files import File
+from core.records.accounts import Role
 from core.runtime.library import CARD, Bundle
 from core.runtime.manifest import BoxOrder
 from core.terms import Modality
 
-from . import site
+from . import access, site
 from .widgets import text
 from .widgets.tables import show_chart
 
@@ -43,15 +44,26 @@ def render() -> None:
             names, key = library.names(modality), f"default-{modality}"
             st.session_state[key] = next(iter(names), None)
             st.selectbox(
-                modality.label, names, key=key, on_change=lambda key=key: library.choose_default(st.session_state[key])
+                modality.label,
+                names,
+                key=key,
+                on_change=_choose_default,
+                args=(key,),
+                disabled=access.user().role is not Role.ADMIN,
             )
         text.heading("Your own")
-        if st.button("Import a .tflite file"):
+        if access.user().role is not Role.CLINICIAN and st.button("Import a .tflite file"):
             _import()
         text.aside("To fine-tune on your own images, run this. The model then appears here, with its learning curves.")
         st.code("triscope train fundus-mobilenetv2 --fine-tune --data labels.csv", None, wrap_lines=True)
     with card:
         _card(library.bundles[chosen])
+
+
+def _choose_default(key: str) -> None:
+    if access.user().role is Role.ADMIN:
+        site.library().choose_default(st.session_state[key])
+        site.store().log("changed a default model", detail=st.session_state[key])
 
 
 def _card(bundle: Bundle) -> None:
@@ -115,6 +127,7 @@ def _import() -> None:
             )
             with st.spinner("Trial run"):
                 st.session_state["imported"] = add(File.holding(sent.name, sent.getvalue()), form, site.library()).id
+            site.store().log("imported a model", detail=form.id)
         except TriscopeError as error:
             text.notice("error", str(error))
         else:

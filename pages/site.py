@@ -1,18 +1,44 @@
 """What all sessions share."""
 
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
+from core.errors import TriscopeError
 from core.jobs.queue import Queue
 from core.jobs.worker import Foreman
 from core.records.store import Store
 from core.runtime.library import DEFAULT, MANIFEST, Library
 from core.settings import home
 
+from . import access
+
+SAME_VIEW_SECONDS = 300
+
 
 def store() -> Store:
-    return _store(home())
+    """It acts in the user's name."""
+    return access.shared_store(home()).acting(access.user().name)
+
+
+def viewed(patient_id: str, case_id: str | None = None) -> None:
+    """Note a view in the audit trail, and not again for each click on the same page."""
+    _once("viewed a case" if case_id else "viewed a patient", patient_id, case_id, "")
+
+
+def viewed_list(name: str) -> None:
+    _once("viewed a list", None, None, name)
+
+
+def _once(action: str, patient_id: str | None, case_id: str | None, detail: str) -> None:
+    noted: dict[object, float] = st.session_state.setdefault("noted", {})
+    if time.monotonic() > noted.get((action, patient_id, case_id, detail), 0):
+        # On a full disk nothing can be noted, and the records must still be readable.
+        with suppress(TriscopeError):
+            store().log(action, patient_id, case_id, detail)
+            noted[action, patient_id, case_id, detail] = time.monotonic() + SAME_VIEW_SECONDS
 
 
 def library() -> Library:
@@ -29,12 +55,7 @@ def foreman() -> Foreman:
 
 @st.cache_resource(show_spinner=False)
 def _foreman(folder: Path) -> Foreman:
-    return Foreman(Queue(_store(folder).database))
-
-
-@st.cache_resource(show_spinner=False)
-def _store(folder: Path) -> Store:
-    return Store(folder)
+    return Foreman(Queue(access.shared_store(folder).database))
 
 
 @st.cache_resource(show_spinner=False, max_entries=1)

@@ -4,13 +4,14 @@ from datetime import datetime
 
 import streamlit as st
 
+from core.records.accounts import Role
 from core.records.study import saved_cohort
 from core.study.classifiers import Kind
 from core.study.cohort import Cohort, simulated
 from core.study.table import as_csv, from_table
 from core.tables import MOST_BYTES
 
-from . import site
+from . import access, site
 from .widgets import text
 
 TABLE, SAVED, SIMULATED = "A table", "Saved cases", "A simulated cohort"
@@ -18,16 +19,20 @@ COLOURS = {"No acute cholecystitis": "#0b8fd0", "Acute cholecystitis": "#e69f00"
 
 
 def render() -> None:
-    store = site.store()
+    store, may_adopt = site.store(), access.user().role is not Role.RESEARCHER
     if adopted := store.classifier():
         with st.container(horizontal=True, vertical_alignment="center"):
             text.notice("done", str(adopted), "The site's classifier")
-            st.button("Stop using it", on_click=store.adopt, args=(None,))
+            st.button("Stop using it", on_click=store.adopt, args=(None,), disabled=not may_adopt)
     cohort = _cohort()
     if cohort is None:
         return
     # scikit-learn takes a second to import, which the other pages should not wait for.
     from core.study.compare import compare
+
+    def exported() -> str:
+        store.log("exported a cohort")
+        return as_csv(cohort)
 
     key = (cohort.name, cohort.sha256, cohort.features, cohort.simulated)
     if st.session_state.get("studied") != key:
@@ -40,10 +45,14 @@ def render() -> None:
         text.table(rows, header)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.selectbox("Classifier", list(Kind), None, lambda each: each.label, disabled=cohort.simulated)
-        if st.button("Adopt for this site", type="primary", disabled=kind is None or cohort.simulated) and kind:
+        if (
+            st.button("Adopt for this site", type="primary", disabled=kind is None or cohort.simulated or not may_adopt)
+            and kind
+            and may_adopt
+        ):
             store.adopt(study.adopt(kind, datetime.now().astimezone().date()))
             st.rerun()
-        st.download_button("Download the cohort", as_csv(cohort), "cohort.csv", "text/csv", on_click="ignore")
+        st.download_button("Download the cohort", exported, "cohort.csv", "text/csv", on_click="ignore")
     text.aside(
         "A simulated cohort cannot be adopted: it says nothing about real patients."
         if cohort.simulated

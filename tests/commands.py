@@ -7,9 +7,9 @@ import sys
 from core.settings import ROOT
 
 
-def triscope(*arguments, python=()):
+def triscope(*arguments, python=(), typed=None):
     command = [sys.executable, *python, "-m", "core.cli", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300, input=typed)
 
 
 def lines(run):

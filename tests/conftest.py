@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import core.training  # noqa: F401 (it configures TensorFlow, and must do so before any test imports that)
 from core.evaluation.labels import LabelledSet
+from core.records.store import Store
 from core.runtime.library import Library
 from core.settings import ROOT, SHIPPED_MODELS
 
@@ -26,6 +27,11 @@ def pytest_runtest_makereport():
 def home(tmp_path, monkeypatch) -> Path:
     monkeypatch.setenv("TRISCOPE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def store(home) -> Store:
+    return Store(home)
 
 
 @pytest.fixture(scope="session")

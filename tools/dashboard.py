@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.error import URLError
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 from playwright.sync_api import Browser, sync_playwright
@@ -23,24 +23,30 @@ direct = build_opener(ProxyHandler({}))
 @contextmanager
 def serving(home: Path, command: Sequence[str] = CHECKOUT, cwd: Path = ROOT) -> Iterator[str]:
     """The address of a fresh server, which is killed afterwards."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     environment = {**os.environ, "TRISCOPE_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true", "PYTHONPATH": ""}
     with subprocess.Popen([*command, "serve", "--port", str(port)], cwd=cwd, env=environment) as server:
         try:
-            wait_for(f"http://127.0.0.1:{port}", server)
+            wait_for(f"http://127.0.0.1:{port}/_stcore/health", server)
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def wait_for(address: str, server: "subprocess.Popen[bytes]") -> None:
     deadline = time.monotonic() + 90
     while server.poll() is None and time.monotonic() < deadline:
         try:
-            direct.open(f"{address}/_stcore/health", timeout=5).close()
-        except (URLError, OSError):
+            direct.open(address, timeout=5).close()
+        except HTTPError:
+            return
+        except OSError:
             time.sleep(0.1)
         else:
             return

@@ -12,18 +12,38 @@ from .evaluate import evaluate
 from .history import history
 from .models import models
 from .output import tell
+from .records import audit, backup, report, research_export, restore, verify
 from .serve import serve
 from .study import study
 from .train import train
+from .users import users
 
 app = typer.Typer(
     help=f"Review CT, ultrasound and fundus images. With no command, it starts the dashboard.\n\n{RESEARCH_USE}",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve, analyze, evaluate, history, study, train, devices, push, time, parity):
+for command in (
+    serve,
+    analyze,
+    evaluate,
+    history,
+    report,
+    research_export,
+    study,
+    train,
+    devices,
+    push,
+    time,
+    parity,
+    backup,
+    restore,
+    verify,
+    audit,
+):
     app.command()(command)
 app.add_typer(models, name="models")
+app.add_typer(users, name="users")
 
 
 def main() -> None:

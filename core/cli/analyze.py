@@ -14,7 +14,7 @@ from .output import AsJson, describe, progress_bar, show, show_json
 
 if TYPE_CHECKING:
     from ..analysis import Analysis
-    from ..records.store import Case
+    from ..records.cases import Case
 
 
 def analyze(

@@ -8,19 +8,27 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from ..settings import LOOPBACK, ROOT
+from ..settings import LOOPBACK, ROOT, home
+from .output import tell
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="A loopback address.")] = LOOPBACK[0],
+    host: Annotated[str, typer.Option(help="Any but a loopback address needs accounts.")] = LOOPBACK[0],
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
 ) -> None:
     """Start the dashboard."""
-    if host not in LOOPBACK:
+    from ..records.accounts import Accounts
+    from ..records.database import Database
+    from ..site import site_settings
+
+    site_settings()
+    if not Accounts(Database(home())).are_needed() and host not in LOOPBACK:
         raise UsageError(
-            f"Triscope has no accounts, so anyone who could reach {host} could read every record. "
-            f"It listens only on {', '.join(LOOPBACK)}."
+            f"This site has no accounts, so anyone who could reach {host} could read every record. "
+            "Add one first: triscope users add NAME --role admin"
         )
+    if host not in LOOPBACK:
+        tell("Passwords and images cross the network in the clear unless a proxy in front of Triscope adds TLS.")
     # A fresh process, because the pages import as `core` what this one holds as `triscope.core`.
     # -P keeps the current folder off the path: it may hold another `core` or `pages`.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(ROOT / "app.py")]

@@ -8,10 +8,11 @@ from importlib import import_module
 
 from ..jobs.queue import Queue
 from ..jobs.worker import work
+from ..logs import hide_values
 from ..records.store import Store
 from ..settings import home
 
-MODULES = {"evaluate": "..evaluation.run", "time": "..android.timing"}
+MODULES = {"evaluate": "..evaluation.run", "time": "..android.timing", "intake": "..jobs.inbox"}
 """Where each kind's `do_job` is."""
 NICENESS = 5
 
@@ -25,6 +26,7 @@ def main(kind: str) -> None:
     # A timing must not make way for anything.
     if hasattr(os, "nice") and kind != "time":
         os.nice(NICENESS)
+    hide_values()
     store = Store(home())
     work(Queue(store.database), kind, partial(import_module(MODULES[kind], __package__).do_job, store))
 

@@ -19,7 +19,6 @@ CRASHED = f"It stopped without a word {MOST_CRASHES} times at the same place."
 class State(StrEnum):
     WAITING = "waiting"
     RUNNING = "running"
-    DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
@@ -60,8 +59,8 @@ class Queue:
             return _job(row)
 
     def jobs(self, kind: str) -> list[Job]:
-        """Oldest first. A job that ended well is not listed: its result is."""
-        query = select(JobRow).where(JobRow.kind == kind, JobRow.state != State.DONE).order_by(JobRow.key)
+        """Oldest first."""
+        query = select(JobRow).where(JobRow.kind == kind).order_by(JobRow.key)
         with self._database.session() as session:
             return [_job(row) for row in session.scalars(query)]
 
@@ -89,7 +88,12 @@ class Queue:
         )
 
     def finish(self, job: Job, problem: str | None = None) -> None:
-        self._change(job, state=State.FAILED if problem else State.DONE, message=problem or "")
+        """A job that ended well leaves no row: its result is stored elsewhere."""
+        if problem:
+            self._change(job, state=State.FAILED, message=problem)
+            return
+        with self._database.session(writes=True) as session:
+            session.execute(delete(JobRow).filter_by(key=job.key, lease=job.lease))
 
     def cancel(self, key: int) -> None:
         with self._database.session(writes=True) as session:

@@ -52,7 +52,7 @@ def work(queue: Queue, kind: str, do: Callable[[dict[str, Any], Reporter], objec
         except TriscopeError as error:
             queue.finish(job, str(error))
         except Exception:
-            logging.getLogger(__name__).exception("Job %d failed", job.key)
+            logging.getLogger(__name__).exception("A job failed")
             queue.finish(job, UNEXPECTED)
         finally:
             report.ended.set()

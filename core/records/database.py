@@ -15,6 +15,7 @@ from ..errors import TriscopeError
 
 VERSION = "0002"
 DATABASE = "triscope.sqlite"
+BEFORE_UPGRADE = "before-upgrade-from-{}.sqlite"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -28,6 +29,9 @@ class Database:
         self.folder = folder
         with self.explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A folder that holds other things is not Triscope's to close. What Triscope puts in it is private anyway.
+            if not any(folder.iterdir()):
+                folder.chmod(0o700)
             (folder / DATABASE).touch(mode=0o600)
             self._engine = open_database(folder / DATABASE)
         self._writer = self._engine.execution_options(writes=True)
@@ -62,6 +66,8 @@ def open_database(path: Path) -> Engine:
         # sqlite3 would begin transactions only before data changes, and leave a migration half done.
         connection.isolation_level = None
         connection.execute("PRAGMA foreign_keys = ON")
+        # Or an erased patient would stay in the file's free pages.
+        connection.execute("PRAGMA secure_delete = ON")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
@@ -91,6 +97,6 @@ def _upgrade(engine: Engine, path: Path) -> None:
     with engine.execution_options(writes=True).begin() as connection:
         # Under the lock, so that a second process cannot replace the copy with one that is already migrated.
         if (version := _version(connection)) not in (None, VERSION):
-            copy_database(path, path.with_name(f"before-upgrade-from-{version}.sqlite"))
+            copy_database(path, path.with_name(BEFORE_UPGRADE.format(version)))
         config.attributes["connection"] = connection
         command.upgrade(config, VERSION)

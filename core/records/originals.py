@@ -21,13 +21,19 @@ class Originals:
             if not path.exists() or File.at(path).sha256 != file.sha256:
                 self._write(file, path)
         for folder in {self.folder, *(self._path(file.sha256).parent for file in files)}:
-            _sync_folder(folder)
+            sync_folder(folder)
 
     def file(self, sha256: str, name: str) -> File:
         path = self._path(sha256)
         if not path.is_file() or (file := File.at(path, name)).sha256 != sha256:
             raise TriscopeError(f"The stored original {path} is missing or damaged. Restore it from a backup.")
         return file
+
+    def has(self, files: Sequence[File]) -> bool:
+        return all(self._path(file.sha256).exists() for file in files)
+
+    def drop(self, sha256: str) -> None:
+        self._path(sha256).unlink(missing_ok=True)
 
     def _path(self, sha256: str) -> Path:
         return self.folder / sha256[:2] / sha256
@@ -50,7 +56,7 @@ class Originals:
             Path(unfinished).unlink(missing_ok=True)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -38,6 +38,16 @@ class Patient(Value):
     def label(self) -> str:
         return f"{self.name} ({self.patient_id})" if self.name else self.patient_id
 
+    @property
+    def details(self) -> str:
+        parts = (
+            self.birth_date and f"born {self.birth_date}",
+            self.sex,
+            self.height_cm and f"{self.height_cm:g} cm",
+            self.weight_kg and f"{self.weight_kg:g} kg",
+        )
+        return ", ".join(str(part) for part in parts if part)
+
     def mismatch(self, identity: Identity | None) -> str | None:
         """Why a scan with this identity may be someone else's."""
         if identity is None:

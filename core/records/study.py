@@ -8,7 +8,8 @@ import numpy as np
 from ..study.cohort import Cohort
 from ..ultrasound.examination import Checklist, Examination, Feature
 from ..ultrasound.findings import UltrasoundFindings
-from .store import Case, Store, current
+from .cases import Case, current
+from .store import Store
 
 
 def examination_of(cases: Sequence[Case], day: date) -> Examination:

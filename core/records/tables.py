@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, String, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, String, UniqueConstraint, true
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 NAMES = {
@@ -30,6 +30,10 @@ class PatientRow(Base):
     search_text: Mapped[str]
     """The ID and name without case or accents."""
     last_saved_at: Mapped[datetime] = mapped_column(index=True)
+    listed: Mapped[bool] = mapped_column(default=True, server_default=true())
+    """False for the row that holds unfiled scans, and for the empty row of a patient who was merged or erased."""
+    referral: Mapped[str] = mapped_column(default="none", server_default="none")
+    due_on: Mapped[date | None] = mapped_column(index=True)
 
 
 class CaseRow(Base):
@@ -55,7 +59,9 @@ class CaseRow(Base):
     result: Mapped[dict[str, Any]] = mapped_column(JSON)
     features: Mapped[bytes | None]
     """The model's pooled features, as little-endian float32."""
-    patient: Mapped[PatientRow] = relationship()
+    patient: Mapped[PatientRow] = relationship(lazy="selectin")
+    signature: Mapped["SignatureRow | None"] = relationship(lazy="selectin")
+    readings: Mapped[list["ReadingRow"]] = relationship(lazy="selectin", order_by="ReadingRow.key")
     originals: Mapped[list["OriginalRow"]] = relationship(order_by="OriginalRow.position")
 
 
@@ -65,6 +71,48 @@ class OriginalRow(Base):
     position: Mapped[int] = mapped_column(primary_key=True)
     sha256: Mapped[str] = mapped_column(String(64), index=True)
     name: Mapped[str]
+
+
+class WaitingRow(Base):
+    """A scan's last version, for as long as nobody has signed it."""
+
+    __tablename__ = "waiting"
+    __table_args__ = (Index("ix_waiting_order", "urgency", "saved_at"),)
+    case_id: Mapped[str] = mapped_column(ForeignKey("cases.case_id"), primary_key=True)
+    modality: Mapped[str]
+    urgency: Mapped[int | None]
+    """None until it is first listed, for a case from before there was a worklist."""
+    saved_at: Mapped[datetime]
+    case: Mapped[CaseRow] = relationship(lazy="selectin")
+
+
+class SignatureRow(Base):
+    __tablename__ = "signatures"
+    case_id: Mapped[str] = mapped_column(ForeignKey("cases.case_id"), primary_key=True)
+    verdict: Mapped[str]
+    signer: Mapped[str]
+    note: Mapped[str]
+    signed_at: Mapped[datetime] = mapped_column(index=True)
+
+
+class ReadingRow(Base):
+    __tablename__ = "readings"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    case_id: Mapped[str] = mapped_column(ForeignKey("cases.case_id"), index=True)
+    reader: Mapped[str]
+    answer: Mapped[str]
+    note: Mapped[str]
+    blind: Mapped[bool]
+    read_at: Mapped[datetime]
+
+
+class ClearanceRow(Base):
+    """A person has looked at the pixels that an export for research would hold."""
+
+    __tablename__ = "clearances"
+    case_id: Mapped[str] = mapped_column(ForeignKey("cases.case_id"), primary_key=True)
+    pixels_sha256: Mapped[str] = mapped_column(String(64))
+    clean: Mapped[bool]
 
 
 class ExaminationRow(Base):
@@ -149,3 +197,37 @@ class MeasurementRow(Base):
     key: Mapped[int] = mapped_column(primary_key=True)
     saved_at: Mapped[datetime]
     content: Mapped[str]
+
+
+class UserRow(Base):
+    __tablename__ = "users"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    folded: Mapped[str] = mapped_column(unique=True)
+    full_name: Mapped[str]
+    role: Mapped[str]
+    password_hash: Mapped[str | None]
+    """Argon2. None for a user who signs in through OIDC."""
+    disabled: Mapped[bool] = mapped_column(default=False)
+    failures: Mapped[int] = mapped_column(default=0)
+    locked_until: Mapped[datetime | None]
+
+
+class SignInRow(Base):
+    __tablename__ = "sign_ins"
+    token_sha256: Mapped[str] = mapped_column(String(64), primary_key=True)
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
+    began_at: Mapped[datetime]
+    seen_at: Mapped[datetime]
+
+
+class AuditRow(Base):
+    __tablename__ = "audit"
+    key: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    actor: Mapped[str]
+    action: Mapped[str]
+    patient_key: Mapped[int | None] = mapped_column(ForeignKey("patients.key"), index=True)
+    case_id: Mapped[str | None]
+    detail: Mapped[str]
+    patient: Mapped[PatientRow | None] = relationship()

@@ -23,7 +23,7 @@ from core.steps.grey import Window
 from core.steps.pipeline import Decode, Pipeline
 from core.steps.resize import Colour, Resize
 
-from .. import site
+from .. import access, site
 from ..widgets import text
 from ..widgets.findings import show_provenance, show_result
 from ..widgets.viewing import Layer, viewer
@@ -38,6 +38,15 @@ THUMBNAIL = Pipeline(
 def gallery(title: str, indices: Sequence[int], runs: Sequence[Results]) -> None:
     """`runs` are those whose answers are shown. They share their examples."""
     first, store = runs[0], site.store()
+    own_cases = bool(first.data.examples[0].case_id)
+    if own_cases and not access.user().sees_identities:
+        text.notice(
+            "info",
+            f"{title}: {len(indices):,}. The site's own images can show a name, so they are not shown to researchers.",
+        )
+        return
+    if own_cases:
+        site.viewed_list("Images of an evaluation")
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(f"{title}: {len(indices):,} image{'s' * (len(indices) != 1)}")
         pages = -(-len(indices) // PAGE)

@@ -13,14 +13,17 @@ from core.evaluation.data_set import DataSet, some
 from core.evaluation.run import JOB
 from core.evaluation.sheets import Sheet
 from core.evaluation.sources.opening import open_data_set, open_zip
+from core.evaluation.sources.signed import signed_cases
 from core.evaluation.sources.table import ROLES, UnclearColumnsError
 from core.intake.files import File
+from core.records.accounts import Role
+from core.terms import Modality
 
-from .. import site
+from .. import access, site
 from ..widgets import text
 from ..widgets.tables import show_sheet
 
-HERE, ZIP, EARLIER = "On this computer", "Upload a zip", "An earlier data set"
+HERE, ZIP, SIGNED, EARLIER = "On this computer", "Upload a zip", "This site's signed cases", "An earlier data set"
 LAYOUTS = (
     "A labels table (CSV or Excel), a folder for each class, COCO or YOLO boxes, images with masks, or a zip of any."
 )
@@ -37,7 +40,12 @@ def new_evaluation(bench: Bench, evaluations: Sequence[Evaluation]) -> None:
 
 
 def _data_set(bench: Bench, evaluations: Sequence[Evaluation]) -> DataSet | None:
-    source = st.radio("Images", (HERE, ZIP, *[EARLIER] * bool(evaluations)), horizontal=True)
+    # A path could name the site's own originals, or any other file of the server.
+    sources = (*[HERE] * (access.user().role is Role.ADMIN), ZIP, SIGNED, *[EARLIER] * bool(evaluations))
+    source = st.radio("Images", sources, horizontal=True, on_change=st.session_state.pop, args=("data", None))
+    if source == SIGNED:
+        modality = st.selectbox("Modality", list(Modality), format_func=lambda each: each.label) or Modality.FUNDUS
+        return _held(modality, lambda: signed_cases(site.store(), modality))
     if source == EARLIER:
         names = {each.data_set: f"{each.name} ({each.size:,} images)" for each in evaluations}
         key = st.selectbox("Data set", names, format_func=names.__getitem__)

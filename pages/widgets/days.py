@@ -5,7 +5,7 @@ from datetime import date
 
 import streamlit as st
 
-from core.records.store import Case
+from core.records.cases import Case
 from core.terms import Modality
 
 from .eye_visit import show_visit

@@ -5,9 +5,10 @@ from datetime import date
 
 import streamlit as st
 
-from core.fundus.findings import GRADES, FundusFindings
-from core.fundus.visit import Examination, EyeResult, Outcome, Sign, conclude
-from core.records.store import Case, current
+from core.fundus.findings import GRADES
+from core.fundus.visit import Examination, EyeResult, Outcome, Sign
+from core.records.cases import Case
+from core.records.follow_up import visit_of
 from core.terms import Eye
 
 from .. import site
@@ -17,9 +18,8 @@ from . import text
 def show_visit(cases: Sequence[Case], day: date) -> None:
     """`cases` are one patient's history."""
     store, patient_id = site.store(), cases[0].patient_id
-    of_day = [case.result.findings for case in current(cases) if case.taken_on == day]
     recorded = store.recorded(Examination, patient_id, day)
-    conclusion = conclude([each for each in of_day if isinstance(each, FundusFindings)], recorded)
+    conclusion = visit_of(store, cases, day)
     calm = conclusion.outcome in (Outcome.NO_REFERRAL, Outcome.SPECIALIST)
     text.notice("info" if calm else "warning", conclusion.advice, f"Eye visit of {day}: {conclusion.outcome}")
     text.table(
@@ -47,7 +47,9 @@ def show_visit(cases: Sequence[Case], day: date) -> None:
             key=f"absent-{key}",
         )
         if st.form_submit_button("Record"):
-            store.record(patient_id, day, Examination(signs=tuple(sorted(signs)), absent_eyes=tuple(sorted(absent))))
+            store.record(
+                patient_id, day, Examination(signs=tuple(sorted(signs)), absent_eyes=tuple(sorted(absent))), recorded
+            )
             st.rerun()
 
 

@@ -1,6 +1,6 @@
 """Picking or creating the patient, seeing their last record, and saving the case."""
 
-from datetime import date, datetime
+from datetime import datetime
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -9,64 +9,83 @@ from core.analysis import Analysis
 from core.assessment import Request
 from core.errors import TriscopeError
 from core.intake.scan import Identity
+from core.records.cases import current
 from core.records.patients import SEXES, Patient
-from core.records.store import current
 
 from .. import site
 from ..desk import Item
 from . import text
 from .days import show_day
+from .reports import offer_report, show_standing
+from .signing import EARLIEST, sign_form
 
-EARLIEST = date(1900, 1, 1)
 KNOWN, NEW = "Existing patient", "New patient"
 
 
 def file_case(item: Item, analysis: Analysis, request: Request, whole_day: DeltaGenerator) -> None:
     """Once the case is saved, `whole_day` shows it together with the patient's others of that day."""
-    store, scan = site.store(), analysis.scan
-    identity, today = scan.identity or Identity(), datetime.now().astimezone().date()
-    starts_new = not store.patient(identity.patient_id) if identity.patient_id else not store.search(limit=1)
-    # Fixed for the case, or saving a new patient would switch the form under the user's hands.
-    mode_key = f"mode-{item.key}"
-    st.session_state.setdefault(mode_key, NEW if starts_new else KNOWN)
-    mode = st.radio("Patient", (KNOWN, NEW), key=mode_key, horizontal=True, label_visibility="collapsed")
-    try:
-        patient = _new(item.key, identity, today) if mode == NEW else pick_patient(item.key, identity.patient_id)
-    except TriscopeError as error:
-        text.notice("error", str(error))
-        patient = None
-
-    mismatch, history = None, current(store.history(patient.patient_id)) if patient else []
-    if patient:
-        earlier = [case for case in history if case.scan_sha256 != scan.sha256]
-        last = earlier[-1] if earlier else None
-        text.notice("info", f"Last record, {last.taken_on}: {last.result.summary}" if last else "No earlier record.")
-        mismatch = patient.mismatch(scan.identity)
-    confirmed = False
-    if patient and mismatch:
-        text.notice("warning", mismatch)
-        confirmed = st.checkbox(
-            "I confirm that this is the same person", key=f"confirm-{item.key}-{patient.patient_id}"
-        )
+    store, scan, today = site.store(), analysis.scan, datetime.now().astimezone().date()
+    patient, confirmed, allowed = choose_patient(item.key, scan.identity)
+    history = current(store.history(patient.patient_id)) if patient else []
+    with st.container():
+        if patient:
+            earlier = [case for case in history if case.scan_sha256 != scan.sha256]
+            last = earlier[-1] if earlier else None
+            text.notice(
+                "info", f"Last record, {last.taken_on}: {last.result.summary}" if last else "No earlier record."
+            )
+            if last:
+                site.viewed(patient.patient_id)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         filed_on = next((case.taken_on for case in history if case.scan_sha256 == scan.sha256), today)
         key = f"taken-{item.key}-{filed_on}"
         taken_on = scan.taken_on or st.date_input("Taken on", filed_on, EARLIEST, today, key, format="YYYY-MM-DD")
-        pressed = st.button("Save", type="primary", width="stretch", disabled=bool(mismatch) and not confirmed)
+        pressed = st.button("Save", type="primary", width="stretch", disabled=not allowed)
     state = (patient and patient.patient_id, request, item.edits, taken_on)
     if pressed and patient:
-        store.save(analysis, patient, request=request, edits=item.edits, taken_on=taken_on, confirmed=confirmed)
-        item.saved = state
+        case = store.save(analysis, patient, request=request, edits=item.edits, taken_on=taken_on, confirmed=confirmed)
+        item.saved, item.case_id = state, case.case_id
         st.rerun()
     elif pressed:
         text.notice("error", "Pick a patient, or give a new one an ID. Nothing was saved.")
     elif item.saved and item.saved == state and patient:
         text.notice("done", f"Saved for {patient.label}.")
+        _sign(item)
         with whole_day:
             show_day(analysis.result.modality, history, taken_on)
     elif item.saved:
         text.notice("warning", "Changed since it was saved. Saving again adds a version, and keeps the first.")
+
+
+def _sign(item: Item) -> None:
+    case = site.store().case(item.case_id)
+    if case.signature:
+        show_standing(case)
+        offer_report(case)
+    else:
+        with st.expander("Sign it now"):
+            sign_form(case, "Sign", lambda _: None)
+            text.aside("Or later on the Worklist, where a grade can be changed too.")
+
+
+def choose_patient(key: str, identity: Identity | None) -> tuple[Patient | None, bool, bool]:
+    """The patient for a scan, whether the user confirmed them against its header, and whether it may be filed."""
+    store, named = site.store(), identity or Identity()
+    starts_new = not store.patient(named.patient_id) if named.patient_id else not store.search(limit=1)
+    # Fixed for the case, or saving a new patient would switch the form under the user's hands.
+    st.session_state.setdefault(f"mode-{key}", NEW if starts_new else KNOWN)
+    mode = st.radio("Patient", (KNOWN, NEW), key=f"mode-{key}", horizontal=True, label_visibility="collapsed")
+    try:
+        patient = _new(patient_inputs(key, named)) if mode == NEW else pick_patient(key, named.patient_id)
+    except TriscopeError as error:
+        text.notice("error", str(error))
+        patient = None
+    if patient and (mismatch := patient.mismatch(identity)):
+        text.notice("warning", mismatch)
+        confirmed = st.checkbox("I confirm that this is the same person", key=f"confirm-{key}-{patient.patient_id}")
+        return patient, confirmed, confirmed
+    return patient, False, True
 
 
 def pick_patient(key: str, patient_id: str = "") -> Patient | None:
@@ -85,10 +104,11 @@ def pick_patient(key: str, patient_id: str = "") -> Patient | None:
     return found.get(chosen or "")
 
 
-def _new(key: str, identity: Identity, today: date) -> Patient | None:
+def patient_inputs(key: str, identity: Identity) -> Identity:
+    today = datetime.now().astimezone().date()
     first, second, third = st.columns(2), st.columns(2), st.columns(2)
     born = identity.birth_date if identity.birth_date and EARLIEST <= identity.birth_date <= today else None
-    typed = Identity(
+    return Identity(
         patient_id=first[0].text_input("Patient ID", identity.patient_id, key=f"id-{key}").strip(),
         name=first[1].text_input("Name", identity.name, key=f"name-{key}"),
         birth_date=second[0].date_input("Born", born, EARLIEST, today, f"born-{key}", format="YYYY-MM-DD"),
@@ -96,6 +116,9 @@ def _new(key: str, identity: Identity, today: date) -> Patient | None:
         height_cm=third[0].number_input("Height, cm", value=identity.height_cm, format="%g", key=f"height-{key}"),
         weight_kg=third[1].number_input("Weight, kg", value=identity.weight_kg, format="%g", key=f"weight-{key}"),
     )
+
+
+def _new(typed: Identity) -> Patient | None:
     if not typed.patient_id:
         return None
     existing = site.store().patient(typed.patient_id)

@@ -27,7 +27,7 @@ def show_result(result: Result) -> None:
         match findings:
             case FundusFindings() if findings.path:
                 text.table(map(_node, findings.path), ("Path through the tree", "Answer"))
-            case FundusFindings():
+            case FundusFindings() if findings.probabilities:
                 _grades(findings)
             case CtFindings() if findings.stones:
                 text.table(map(_stone, findings.stones), ("Finding", "Size", "Density", "Slices"))

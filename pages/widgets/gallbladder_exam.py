@@ -6,7 +6,7 @@ from datetime import date
 import streamlit as st
 
 from core.assessment import advice_for
-from core.records.store import Case
+from core.records.cases import Case
 from core.records.study import examination_of
 from core.terms import Modality, View
 from core.ultrasound.examination import TOKYO, Checklist, Examination, Feature, Sign, Tokyo, tokyo
@@ -62,7 +62,9 @@ def _checklist(examination: Examination, recorded: Checklist, patient_id: str, d
         confirmed = _ask("Acute cholecystitis was confirmed, for the study", recorded.cholecystitis, f"outcome-{key}")
         if st.form_submit_button("Record"):
             known = {sign: answer for sign, answer in signs.items() if answer is not None}
-            site.store().record(patient_id, day, Checklist(signs=known, fasted=fasted, cholecystitis=confirmed))
+            site.store().record(
+                patient_id, day, Checklist(signs=known, fasted=fasted, cholecystitis=confirmed), recorded
+            )
             st.rerun()
 
 

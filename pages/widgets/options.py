@@ -37,11 +37,11 @@ def choose(item: Item, scan: Scan) -> Request:
     if (request.modality, request.model) != (before.modality, before.model):
         # Corrections were to another model's answer.
         item.edits = Edits(callipers=item.edits.callipers)
-    item.request = request.model_copy(update=_details(item, scan, modality))
+    item.request = request.model_copy(update=details(item, scan, modality))
     return item.request.model_copy(update={"roi": item.edits.roi})
 
 
-def _details(item: Item, scan: Scan, modality: Modality) -> dict[str, object]:
+def details(item: Item, scan: Scan, modality: Modality) -> dict[str, object]:
     if modality is Modality.FUNDUS:
         eye = st.segmented_control(
             "Eye",
@@ -52,16 +52,16 @@ def _details(item: Item, scan: Scan, modality: Modality) -> dict[str, object]:
             key=f"eye-{item.key}",
         )
         return {"eye": eye}
-    details: dict[str, object] = {}
+    said: dict[str, object] = {}
     if modality is Modality.ULTRASOUND:
-        details["view"] = st.segmented_control(
+        said["view"] = st.segmented_control(
             "View", list(View), default=item.request.view, format_func=str.capitalize, key=f"view-{item.key}"
         )
     if scan.spacing:
         text.aside(f"Scale from the file: {scan.spacing.x_mm:.3f} × {scan.spacing.y_mm:.3f} mm a pixel")
     elif mm_per_pixel := _scale(item):
-        details["spacing"] = square_pixels(mm_per_pixel)
-    return details
+        said["spacing"] = square_pixels(mm_per_pixel)
+    return said
 
 
 def _scale(item: Item) -> float | None:

@@ -15,17 +15,20 @@ from starlette.staticfiles import StaticFiles
 from core.errors import RefusedError
 from core.terms import Array
 
+from .. import access
+
 VIEWER_FILES = Path(__file__).with_name("viewer")
 _served: "WeakValueDictionary[str, Served]" = WeakValueDictionary()
 
 
 @dataclass(eq=False)
 class Served:
-    """Frames behind an address that cannot be guessed, for as long as a session holds this object."""
+    """One user's frames behind an address that cannot be guessed, for as long as a session holds this object."""
 
     count: int
     read: Callable[[int], Array]
     token: str = field(default_factory=secrets.token_urlsafe)
+    owner: str = field(default_factory=lambda: access.user().name)
 
     def __post_init__(self) -> None:
         _served[self.token] = self
@@ -37,7 +40,7 @@ class Served:
 
 def frame(request: Request) -> Response:
     served, index = _served.get(request.path_params["token"]), request.path_params["index"]
-    if served is None or index >= served.count:
+    if served is None or served.owner != request.user.name or index >= served.count:
         return Response(status_code=404)
     try:
         pixels = np.ascontiguousarray(served.read(index))

@@ -7,7 +7,9 @@ import streamlit as st
 from core.charts import COLOURS
 from core.ct.findings import CtFindings, Label
 from core.fundus.findings import FundusFindings
-from core.records.store import Case
+from core.records.cases import Case
+from core.records.study import examination_of
+from core.ultrasound.examination import Feature
 from core.ultrasound.findings import UltrasoundFindings
 
 GRADE = "Retinopathy grade"
@@ -16,6 +18,9 @@ GRADE = "Retinopathy grade"
 def show_trends(cases: Sequence[Case]) -> None:
     """One chart for each measure that has two days to compare. The worst value of a day stands for it."""
     points = [(case.taken_on, *point) for case in cases for point in _points(case)]
+    examinations = {day: examination_of(cases, day) for day in {case.taken_on for case in cases}}
+    whole = {day: each.features[Feature.VOLUME] for day, each in examinations.items() if each.is_whole}
+    points += [(day, "Gallbladder's volume, mL", "Both views", volume_ml) for day, volume_ml in whole.items()]
     days = {measure: {day for day, each, *_ in points if each == measure} for _, measure, *_ in points}
     measures = [measure for measure, seen in days.items() if len(seen) > 1]
     if not measures:

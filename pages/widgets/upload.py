@@ -68,7 +68,7 @@ def _upload(desk: Desk) -> None:
         key=f"upload-{desk.uploads}",
         label_visibility="collapsed" if desk.items else "visible",
     )
-    files = [_example()] if example else [File.holding(each.name, each.getvalue()) for each in uploaded]
+    files = [_example()] if example else files_of(uploaded)
     if files:
         bar = st.progress(0.0, "Reading and analysing")
         desk.add(
@@ -79,7 +79,6 @@ def _upload(desk: Desk) -> None:
         )
         # A new key empties the drop zone.
         desk.uploads += 1
-        _release(uploaded)
         st.rerun()
 
 
@@ -90,9 +89,10 @@ def _example() -> File:
     return File.at(Path(str(package.origin)).with_name("data") / "retina.jpg", "Example retina")
 
 
-def _release(uploaded: list[UploadedFile]) -> None:
-    """Streamlit would hold the bytes until the session ends."""
+def files_of(uploaded: list[UploadedFile]) -> list[File]:
+    """They are taken from Streamlit, which would hold the bytes until the session ends."""
     context = get_script_run_ctx()
     if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
         for each in uploaded:
             context.uploaded_file_mgr.remove_file(context.session_id, each.file_id)
+    return [File.holding(each.name, each.getvalue()) for each in uploaded]

@@ -79,10 +79,12 @@ def viewer(
     link: str | None = None,
     marks: dict[str, Any] | None = None,
     start: int | None = None,
+    reports: bool = False,
 ) -> None:
     """Viewers with the same `link` pan, zoom, scroll and window together.
 
     `marks` and `start` replace the boxes or outline, and the first frame, that follow from the result.
+    With `reports`, `is_on_screen` tells when the browser has drawn the image.
     """
     key_frame = result.findings.frame if result and result.findings else 0
     spacing = getattr(result and result.findings, "mm_per_pixel", None) or scan.spacing
@@ -97,6 +99,7 @@ def viewer(
         "redFree": modality is Modality.FUNDUS,
         "title": title,
         "link": link,
+        "reports": reports and not is_on_screen(image),
         "heat": heat and heat.describe(),
         "lines": _lines(result) if result else [],
         **(marks or _marks(editing.model_result if editing else result)),
@@ -104,10 +107,10 @@ def viewer(
     if editing:
         data["editing"] = {
             "identity": editing.identity,
-            "edits": editing.edits.model_dump(mode="json"),
+            "edits": editing.edits.model_dump(mode="json", exclude={"grade"}),
             "roi": editing.roi,
             "proposal": _marks(result).get("outline") if result and result.corrected else None,
-            "tools": ["calliper", "roi", *(TOOLS.get(modality, []) if modality else [])],
+            "tools": ["calliper", *["roi"] * bool(editing.roi), *(TOOLS.get(modality, []) if modality else [])],
         }
 
     def on_edits() -> None:
@@ -119,8 +122,15 @@ def viewer(
             except ValidationError:
                 st.toast("That mark cannot be used. Undo it.")
 
+    def on_drawn() -> None:
+        st.session_state["on-screen"] = st.session_state[key].get("drawn")
+
     component = st.components.v2.component("triscope_viewer", html=HTML, css=CSS, js=LOADER)
-    component(key=key, data=data, on_edits_change=on_edits)
+    component(key=key, data=data, on_edits_change=on_edits, on_drawn_change=on_drawn)
+
+
+def is_on_screen(image: Layer) -> bool:
+    return bool(st.session_state.get("on-screen") == image.served.url)
 
 
 def _marks(result: Result | None) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def _unpack(file: File, folder: Path) -> None:
                 raise RefusedError(f"There is no room to unpack the archive in {folder.parent}.")
             for entry in entries:
                 entry.filename = entry.filename.replace("\\", "/")
-            Path(scratch, "set").mkdir()
+            Path(scratch, "set").mkdir(mode=0o700)
             archive.extractall(Path(scratch, "set"), entries)
         if not folder.exists():
             Path(scratch, "set").rename(folder)

@@ -102,7 +102,7 @@ def read_header(file: File) -> Header:
             file=file,
             dataset=dataset,
             code=text(dataset, "Modality").upper(),
-            identity=_identity(dataset),
+            identity=identity_of(dataset),
             study=text(dataset, "StudyInstanceUID"),
             series=text(dataset, "SeriesInstanceUID"),
             image_type=frozenset([image_type] if isinstance(image_type, str) else map(str, image_type)),
@@ -170,7 +170,7 @@ def _rescale(holder: Dataset, bits: int) -> tuple[float, float] | None:
     return (slope[0], intercept[0]) if text(holder, "RescaleType").upper() in ("", "HU", "US") else None
 
 
-def _identity(dataset: Dataset) -> Identity:
+def identity_of(dataset: Dataset) -> Identity:
     name = pydicom.valuerep.PersonName(text(dataset, "PatientName"))
     # The alphabetic, ideographic and phonetic forms (PS3.5 6.2.1), each as "family, given".
     forms = [[part.strip() for part in form.split("^") if part.strip()] for form in name.components]

@@ -70,7 +70,7 @@ def group(headers: Sequence[Header]) -> tuple[list[Series], list[tuple[Header, s
 
 
 def read_series(series: Series, source: str, set_aside: Sequence[SetAside]) -> Scan:
-    ordered, notes = _ordered(series.sections)
+    ordered, notes = in_order(series.sections)
     first = ordered[0]
     assert first.header.size is not None
     check_pixels(*first.header.size, len(ordered), 2)
@@ -175,7 +175,7 @@ def _acquisitions(members: list[Section]) -> list[Series]:
     return [Series(each) for each in by_acquisition.values()]
 
 
-def _ordered(members: list[Section]) -> tuple[list[Section], list[str]]:
+def in_order(members: list[Section]) -> tuple[list[Section], list[str]]:
     if _repeats_a_place(members):
         raise RefusedError("The series has different images at the same position. Export one phase at a time.")
     if len({each.spacing and round(each.spacing.x_mm, 3) for each in members}) > 1:

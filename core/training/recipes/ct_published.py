@@ -116,7 +116,7 @@ class MobileNetV1Lite(_Lite):
     title = "Gallstones on CT, for comparison: MobileNetV1 + SSDLite"
     method = "MobileNetV1 with SSDLite, from random weights: none from ImageNet were available." + SHARED_METHOD
     quoted = ("5.1 million parameters.",)
-    schedule = Schedule(rounds=(8000,), batch=8, rate=2e-3)
+    schedule = Schedule(rounds=(800, 2400), batch=8, rate=2e-3)
     pretrained = False
 
     def maps(self, pixels: Tensor) -> list[Tensor]:

@@ -206,6 +206,10 @@ class Viewer {
       context.drawImage(picture, x0, y0, x1 - x0, y1 - y0);
     };
     lay(this.painter.windowed(shown, this.window, this.redFree), data.image.place);
+    if (data.reports && this.reported !== data) {
+      this.reported = data;
+      this.setTriggerValue("drawn", data.image.url);
+    }
     if (!this.overlay) return;
     context.globalAlpha = this.part(".opacity").valueAsNumber;
     const heat = this.shownFrame === data.start && this.heat?.get(0);

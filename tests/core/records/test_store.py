@@ -17,19 +17,15 @@ from core.fundus.visit import Examination
 from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Identity
+from core.records.cases import current
 from core.records.database import DATABASE, open_database
 from core.records.patients import Patient
-from core.records.store import OtherPatientError, Store, current
+from core.records.store import OtherPatientError, Store
 from core.records.tables import Base
 from core.simulation.phantoms import sector
 from tests.makers import frames_of, image, scan_of
 
 P1 = Patient(patient_id="P1")
-
-
-@pytest.fixture
-def store(home):
-    return Store(home)
 
 
 @pytest.fixture

@@ -48,6 +48,33 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name="pk_measurements"),
     )
     op.create_table(
+        "users",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folded", sa.String(), nullable=False),
+        sa.Column("full_name", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("password_hash", sa.String()),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("locked_until", sa.DateTime()),
+        sa.PrimaryKeyConstraint("key", name="pk_users"),
+        sa.UniqueConstraint("folded", name="uq_users_folded"),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("patient_key", sa.Integer()),
+        sa.Column("case_id", sa.String()),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["patient_key"], ["patients.key"], name="fk_audit_patient_key"),
+        sa.PrimaryKeyConstraint("key", name="pk_audit"),
+    )
+    op.create_index("ix_audit_patient_key", "audit", ["patient_key"])
+    op.create_table(
         "runs",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("data_set", sa.String(length=64), nullable=False),
@@ -59,4 +86,73 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["data_set"], ["data_sets.sha256"], name="fk_runs_data_set"),
         sa.PrimaryKeyConstraint("key", name="pk_runs"),
         sa.UniqueConstraint("data_set", "data_sha256", "method_sha256", name="uq_runs_data_set"),
+    )
+    op.create_table(
+        "sign_ins",
+        sa.Column("token_sha256", sa.String(length=64), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("began_at", sa.DateTime(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name="fk_sign_ins_user_key"),
+        sa.PrimaryKeyConstraint("token_sha256", name="pk_sign_ins"),
+    )
+    op.create_table(
+        "clearances",
+        sa.Column("case_id", sa.String(length=32), nullable=False),
+        sa.Column("pixels_sha256", sa.String(length=64), nullable=False),
+        sa.Column("clean", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.case_id"], name="fk_clearances_case_id"),
+        sa.PrimaryKeyConstraint("case_id", name="pk_clearances"),
+    )
+    op.create_table(
+        "readings",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.String(length=32), nullable=False),
+        sa.Column("reader", sa.String(), nullable=False),
+        sa.Column("answer", sa.String(), nullable=False),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.Column("blind", sa.Boolean(), nullable=False),
+        sa.Column("read_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.case_id"], name="fk_readings_case_id"),
+        sa.PrimaryKeyConstraint("key", name="pk_readings"),
+    )
+    op.create_index("ix_readings_case_id", "readings", ["case_id"])
+    op.create_table(
+        "signatures",
+        sa.Column("case_id", sa.String(length=32), nullable=False),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("signer", sa.String(), nullable=False),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.Column("signed_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.case_id"], name="fk_signatures_case_id"),
+        sa.PrimaryKeyConstraint("case_id", name="pk_signatures"),
+    )
+    op.create_index("ix_signatures_signed_at", "signatures", ["signed_at"])
+    op.create_table(
+        "waiting",
+        sa.Column("case_id", sa.String(length=32), nullable=False),
+        sa.Column("modality", sa.String(), nullable=False),
+        sa.Column("urgency", sa.Integer()),
+        sa.Column("saved_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.case_id"], name="fk_waiting_case_id"),
+        sa.PrimaryKeyConstraint("case_id", name="pk_waiting"),
+    )
+    op.create_index("ix_waiting_order", "waiting", ["urgency", "saved_at"])
+    op.add_column("patients", sa.Column("listed", sa.Boolean(), server_default=sa.true(), nullable=False))
+    op.add_column("patients", sa.Column("referral", sa.String(), server_default="none", nullable=False))
+    op.add_column("patients", sa.Column("due_on", sa.Date()))
+    op.create_index("ix_patients_due_on", "patients", ["due_on"])
+    # Nothing could be signed before, so each scan's last version waits for that.
+    op.execute(
+        """INSERT INTO waiting (case_id, modality, saved_at)
+        SELECT case_id, json_extract(result, '$.modality'), saved_at FROM cases AS own WHERE version = (
+            SELECT max(version) FROM cases WHERE patient_key = own.patient_key AND scan_sha256 = own.scan_sha256
+        )"""
+    )
+    for change in ("UPDATE", "DELETE"):
+        refuse = "SELECT RAISE(ABORT, 'the audit trail cannot be changed')"
+        op.execute(f"CREATE TRIGGER audit_no_{change.lower()} BEFORE {change} ON audit BEGIN {refuse}; END")
+    op.execute(
+        "CREATE TRIGGER signatures_no_update BEFORE UPDATE ON signatures "
+        "BEGIN SELECT RAISE(ABORT, 'a signature cannot be changed'); END"
     )
