@@ -3,10 +3,11 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
+from core.demo import MARK
 from core.errors import TriscopeError
 from core.logs import hide_values
 from core.records.accounts import Role
-from core.settings import RESEARCH_USE, SHIPPED_DATA
+from core.settings import RESEARCH_USE, SHIPPED_DATA, home
 from pages import (
     access,
     admin,
@@ -24,6 +25,7 @@ from pages import (
     worklist,
 )
 from pages.guard import Guard
+from pages.tour import show_tour
 from pages.widgets import routes, text
 
 ICON = str(SHIPPED_DATA / "icon.svg")
@@ -53,8 +55,11 @@ def main() -> None:
         st.navigation([st.Page(_signed_out, title="Signed out")], position="hidden").run()
         return
     own = [(path, title, render) for path, (title, render, roles) in PAGES.items() if user.role in roles]
-    pages = [st.Page(render, title=title, url_path=path, default=path == own[0][0]) for path, title, render in own]
-    page = st.navigation(pages, position="top")
+    pages = {
+        path: st.Page(render, title=title, url_path=path, default=path == own[0][0]) for path, title, render in own
+    }
+    st.session_state["pages"] = pages
+    page = st.navigation(list(pages.values()), position="top")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header(page.title, anchor=False, width="content")
         st.caption(RESEARCH_USE, text_alignment="right")
@@ -65,6 +70,8 @@ def main() -> None:
     try:
         # It takes up the jobs that an earlier server left.
         site.foreman()
+        if (home() / MARK).exists() and len(pages) == len(PAGES):
+            show_tour(pages)
         page.run()
     except TriscopeError as error:
         text.notice("error", str(error))

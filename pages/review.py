@@ -1,11 +1,14 @@
 """Review: from files to a result that can be checked, corrected and saved."""
 
+from datetime import datetime
+
 import streamlit as st
 
 from core.assessment import Request
 from core.edits import Edits, revise
 from core.errors import TriscopeError
 from core.intake.scan import Identity
+from core.records import worklist
 from core.result import Result
 
 from . import site
@@ -29,6 +32,24 @@ def render() -> None:
     )
     if item := open_cases(desk, hint):
         _case(desk.open(item))
+    elif not desk.items:
+        _next_steps()
+
+
+def _next_steps() -> None:
+    """This is the home page, so without a case it shows what else waits."""
+    unsigned, late = worklist.counts(site.store(), datetime.now().astimezone().date())
+    cards = (
+        (f"{unsigned:,}{'+' * (unsigned == worklist.MOST_COUNTED)} to sign", "worklist", "Open the worklist"),
+        (f"{late:,}{'+' * (late == worklist.MOST_COUNTED)} overdue", "worklist", "See who is overdue"),
+        ("How good is it?", "models", "Read the models' cards"),
+    )
+    for place, (heading, path, label) in zip(st.columns(3), cards, strict=True):
+        with place.container(border=True):
+            text.heading(heading)
+            if st.button(label, type="tertiary"):
+                st.session_state["worklist-view"] = "Overdue" if "overdue" in heading else "To sign"
+                st.switch_page(st.session_state["pages"][path])
 
 
 def _case(opened: Opened) -> None:

@@ -37,7 +37,8 @@ MOST_CHARTED = 2000
 
 def render() -> None:
     views = {"To sign": _to_sign, "Second reading": _second_reading, "Overdue": _overdue, "Agreement": _agreement}
-    view = st.segmented_control("View", views, default="To sign", required=True, label_visibility="collapsed")
+    st.session_state.setdefault("worklist-view", "To sign")
+    view = st.segmented_control("View", views, key="worklist-view", required=True, label_visibility="collapsed")
     site.viewed_list(str(view))
     views[str(view)]()
 

@@ -3,10 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
+from ..download import download as fetch
 from ..errors import TriscopeError, UsageError
 from ..settings import home
 from .device import Device, DeviceError
@@ -81,15 +80,9 @@ def download(kind: Kind, identity: Identity) -> None:
             f"Google publishes no {kind} program for {', '.join(identity.abis) or 'this device'}. Supply one as a file."
         )
     try:
-        with urlopen(address, timeout=30) as response:
-            content = response.read(MOST_BYTES + 1)
-            if response.length and len(content) <= MOST_BYTES:
-                raise HTTPException("it broke off")
-    except (OSError, HTTPException) as error:
-        raise TriscopeError(
-            f"{address} cannot be downloaded: {error}. Get it another way, and supply it as a file."
-        ) from error
-    keep(content)
+        keep(fetch(address, MOST_BYTES))
+    except TriscopeError as error:
+        raise TriscopeError(f"{error} You can get the program another way, and supply it as a file.") from error
 
 
 def kept() -> dict[tuple[Kind, str], str]:

@@ -13,7 +13,7 @@ from .history import history
 from .models import models
 from .output import tell
 from .records import audit, backup, report, research_export, restore, verify
-from .serve import serve
+from .serve import demo, serve
 from .study import study
 from .train import train
 from .users import users
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (
     serve,
+    demo,
     analyze,
     evaluate,
     history,

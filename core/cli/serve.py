@@ -1,8 +1,9 @@
-"""`triscope serve`."""
+"""`triscope serve` and `triscope demo`."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -36,3 +37,20 @@ def serve(
     if os.name == "posix":
         os.execv(sys.executable, command)
     raise typer.Exit(subprocess.call(command))
+
+
+def demo(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    data: Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="Labelled sets to show too.")] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Throw away what was done in the demo.")] = False,
+) -> None:
+    """Start the dashboard on a separate store of example patients. It needs no network."""
+    from ..demo import site
+    from ..records.store import Store
+
+    # A name that starts with a dot stays out of the real site's backups.
+    os.environ["TRISCOPE_HOME"] = str(home() / ".demo")
+    site.prepare(home(), tell, reset=reset)
+    if data:
+        site.add_data(Store(home()).acting("demo"), data, tell)
+    serve(port=port)

@@ -15,7 +15,7 @@ from .store import Store
 from .tables import CaseRow, PatientRow, ReadingRow, SignatureRow, WaitingRow
 from .urgency import Urgency, rank
 
-MOST_LISTED = 50
+MOST_LISTED, MOST_COUNTED = 50, 500
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,14 @@ def waiting(
         for row in session.scalars(unranked).all() if migrated else ():
             rank(session, row)
         return [_entry(row.case, Urgency(row.urgency or 0)) for row in session.scalars(query)]
+
+
+def counts(store: Store, today: date) -> tuple[int, int]:
+    """How many cases wait, and how many patients are overdue, up to `MOST_COUNTED`."""
+    lists = select(WaitingRow.case_id), select(PatientRow.key).where(PatientRow.due_on < today)
+    with store.database.session() as session:
+        unsigned, late = (len(session.execute(each.limit(MOST_COUNTED)).all()) for each in lists)
+    return unsigned, late
 
 
 def for_second_reading(store: Store, reader: str) -> list[Entry]:

@@ -20,7 +20,7 @@ def retina(side: int = 512) -> Array:
     return pixels * field[..., None]
 
 
-def abdomen(side: int = 256, stone_px: float = 0) -> Array:
+def abdomen(side: int = 256, stone_px: float = 0, gallbladder: float = 1) -> Array:
     """Hounsfield units, with a gallbladder around (90, 100) of 256, and a round stone in it."""
     zoom = 4
     hu = np.full((256 * zoom, 256 * zoom), -1000, np.float32)
@@ -28,7 +28,7 @@ def abdomen(side: int = 256, stone_px: float = 0) -> Array:
         ((128, 128), (230, 170), -90),
         ((128, 128), (210, 150), 45),
         ((75, 125), (95, 115), 110),
-        ((90, 100), (40, 44), 10),
+        ((90, 100), (40 * gallbladder, 44 * gallbladder), 10),
         ((128, 175), (36, 36), 400),
         ((90, 105), (stone_px, stone_px), 300),
     ]
@@ -38,11 +38,12 @@ def abdomen(side: int = 256, stone_px: float = 0) -> Array:
     return cv2.resize(hu, (side, side), interpolation=cv2.INTER_AREA).round().astype(np.int16)
 
 
-def sector() -> Array:
-    """Speckle in a fan, with a dark ellipse of 110 x 56 pixels around (200, 120)."""
+def sector(axes: tuple[float, float] | None = (110, 56), degrees: float = 20) -> Array:
+    """Speckle in a fan, with a dark ellipse around (200, 120)."""
     speckle = cv2.GaussianBlur(np.random.default_rng(2).rayleigh(70, (300, 400)), (5, 3), 0)
-    lumen = ((200, 120), (110, 56), 20)
-    gain = cv2.ellipse(cv2.ellipse(np.ones((300, 400)), lumen, 2.0, 7), lumen, 0.08, cv2.FILLED)
+    gain = np.ones((300, 400))
+    for value, thickness in ((2.0, 7), (0.08, cv2.FILLED)) if axes else ():
+        cv2.ellipse(gain, ((200, 120), axes or (0, 0), degrees), value, thickness)
     fan = cv2.ellipse(np.zeros((300, 400)), (200, -40), (335, 335), 90, -33, 33, 1, cv2.FILLED)
     return np.asarray((speckle * cv2.GaussianBlur(gain, (0, 0), 1.2) * fan).clip(0, 255) // 4 * 4, np.uint8)
 

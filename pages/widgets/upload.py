@@ -1,13 +1,11 @@
 """Where files come in."""
 
-from importlib.util import find_spec
-from pathlib import Path
-
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from core.demo import real_retina
 from core.intake.files import File
 from core.result import Result
 
@@ -68,7 +66,7 @@ def _upload(desk: Desk) -> None:
         key=f"upload-{desk.uploads}",
         label_visibility="collapsed" if desk.items else "visible",
     )
-    files = [_example()] if example else files_of(uploaded)
+    files = [real_retina()] if example else files_of(uploaded)
     if files:
         bar = st.progress(0.0, "Reading and analysing")
         desk.add(
@@ -80,13 +78,6 @@ def _upload(desk: Desk) -> None:
         # A new key empties the drop zone.
         desk.uploads += 1
         st.rerun()
-
-
-def _example() -> File:
-    """Found without importing scikit-image."""
-    package = find_spec("skimage")
-    assert package is not None
-    return File.at(Path(str(package.origin)).with_name("data") / "retina.jpg", "Example retina")
 
 
 def files_of(uploaded: list[UploadedFile]) -> list[File]:
