@@ -27,5 +27,5 @@ lint: .venv/testing
 	touch $@
 
 .venv/testing: pyproject.toml requirements.txt | .venv/bin/python
-	.venv/bin/python -m pip install --quiet --constraint requirements.txt --editable ".[train,test]"
+	.venv/bin/python -m pip install --quiet --constraint requirements.txt --editable ".[site,train,test]"
 	touch $@ .venv/serving

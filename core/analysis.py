@@ -20,6 +20,7 @@ from .result import AnyFindings, ModelUsed, Result
 from .runtime.library import Library
 from .runtime.manifest import Task
 from .runtime.model import Model, Run
+from .settings import cores
 from .steps.pipeline import Prepared
 from .terms import Modality, Status
 from .ultrasound.assess import assess as assess_ultrasound
@@ -102,6 +103,21 @@ def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tu
     return own(scan, model, request, progress)
 
 
+class Executor:
+    """Analyses scans on this computer."""
+
+    width = cores()
+    """How many scans it takes at once."""
+
+    def analyze(
+        self, scan: Scan, request: Request, library: Library, progress: Progress, model: Model | None
+    ) -> Analysis:
+        return analyze(scan, request, library, progress, model)
+
+
+HERE = Executor()
+
+
 def chosen_model(request: Request, library: Library) -> Model | None:
     model = library.model(request.model) if request.model else None
     if model and model.manifest.modality and request.modality not in (None, model.manifest.modality):
@@ -110,14 +126,19 @@ def chosen_model(request: Request, library: Library) -> Model | None:
 
 
 def attempt(
-    found: Found, request: Request, library: Library, progress: Progress = lambda *_: None, model: Model | None = None
+    found: Found,
+    request: Request,
+    library: Library,
+    progress: Progress = lambda *_: None,
+    model: Model | None = None,
+    executor: Executor = HERE,
 ) -> Analysis | Result:
     """Read and analyse. A refusal comes back as a result, so that the other files go on."""
     try:
         start = time.perf_counter()
         scan = found.read()
         read_ms = _ms_since(start)
-        analysis = analyze(scan, request, library, progress, model)
+        analysis = executor.analyze(scan, request, library, progress, model)
     except RefusedError as error:
         return Result.refused(found.source, str(error))
     timings = analysis.result.timings_ms
@@ -126,9 +147,13 @@ def attempt(
 
 
 def attempt_all(
-    cases: Iterable[Found], request: Request, library: Library, progress: Progress = lambda *_: None
+    cases: Iterable[Found],
+    request: Request,
+    library: Library,
+    progress: Progress = lambda *_: None,
+    executor: Executor = HERE,
 ) -> Iterator[Analysis | Result]:
-    return in_order(lambda found: attempt(found, request, library, progress), cases)
+    return in_order(lambda found: attempt(found, request, library, progress, None, executor), cases, executor.width)
 
 
 def gatherer(library: Library, *, stack: bool = False) -> Gatherer:

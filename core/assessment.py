@@ -64,13 +64,13 @@ class Wording:
     advice: str
 
 
-def in_order(work: Callable[[S], T], cases: Iterable[S]) -> Iterator[T]:
-    """One case a core. Only a few are in memory at once, however many there are."""
+def in_order(work: Callable[[S], T], cases: Iterable[S], width: int = 0) -> Iterator[T]:
+    """One case a core, or `width` of them. Only a few are in memory at once, however many there are."""
     running: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(cores()) as workers:
+    with ThreadPoolExecutor(width := width or cores()) as workers:
         for case in cases:
             running.append(workers.submit(work, case))
-            if len(running) > cores() + 1:
+            if len(running) > width + 1:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -37,6 +37,8 @@ class Site(_Part):
     urls: tuple[Address, ...] = ()
     """The addresses under which browsers reach the server, where these have a name."""
     idle_minutes: float = Field(default=15, gt=0)
+    scheduler: str | None = None
+    """A Dask scheduler for the dashboard's evaluations and worklist."""
     oidc: Oidc | None = None
     pacs: Pacs | None = None
 

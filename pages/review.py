@@ -47,7 +47,7 @@ def _next_steps() -> None:
     for place, (heading, path, label) in zip(st.columns(3), cards, strict=True):
         with place.container(border=True):
             text.heading(heading)
-            if st.button(label, type="tertiary"):
+            if st.button(label):
                 st.session_state["worklist-view"] = "Overdue" if "overdue" in heading else "To sign"
                 st.switch_page(st.session_state["pages"][path])
 

@@ -9,6 +9,7 @@ from core.evaluation.labels import LabelledSet
 from core.records.store import Store
 from core.runtime.library import Library
 from core.settings import ROOT, SHIPPED_MODELS
+from tests.servers import postgresql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -32,6 +33,13 @@ def home(tmp_path, monkeypatch) -> Path:
 @pytest.fixture
 def store(home) -> Store:
     return Store(home)
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    """Gives the URL of an empty PostgreSQL database."""
+    with postgresql() as make:
+        yield make
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Saves and signs cases while it is killed, or until the disk is full. It prints each one that the store confirmed."""
 
+import gc
 import os
 import random
 import shutil
@@ -45,9 +46,11 @@ def save(store):
 
 def kill(folder):
     save(Store(folder))
-    start, moments = time.perf_counter(), random.Random(0)
-    save(Store(folder))
+    store, start, moments = Store(folder), time.perf_counter(), random.Random(0)
+    save(store)
     seconds = time.perf_counter() - start
+    store.database.close()
+    gc.collect()
     for _ in range(100):
         ready, tell = os.pipe()
         if not (child := os.fork()):

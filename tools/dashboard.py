@@ -21,11 +21,11 @@ direct = build_opener(ProxyHandler({}))
 
 
 @contextmanager
-def serving(home: Path, command: Sequence[str] = CHECKOUT, cwd: Path = ROOT) -> Iterator[str]:
+def serving(home: Path, command: Sequence[str] = CHECKOUT, cwd: Path = ROOT, start: str = "serve") -> Iterator[str]:
     """The address of a fresh server, which is killed afterwards."""
     port = free_port()
     environment = {**os.environ, "TRISCOPE_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true", "PYTHONPATH": ""}
-    with subprocess.Popen([*command, "serve", "--port", str(port)], cwd=cwd, env=environment) as server:
+    with subprocess.Popen([*command, start, "--port", str(port)], cwd=cwd, env=environment) as server:
         try:
             wait_for(f"http://127.0.0.1:{port}/_stcore/health", server)
             yield f"http://127.0.0.1:{port}"

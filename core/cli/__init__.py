@@ -12,7 +12,7 @@ from .evaluate import evaluate
 from .history import history
 from .models import models
 from .output import tell
-from .records import audit, backup, report, research_export, restore, verify
+from .records import audit, backup, move, report, research_export, restore, verify
 from .serve import demo, serve
 from .study import study
 from .train import train
@@ -41,6 +41,7 @@ for command in (
     restore,
     verify,
     audit,
+    move,
 ):
     app.command()(command)
 app.add_typer(models, name="models")

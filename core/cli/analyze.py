@@ -10,7 +10,7 @@ import typer
 from ..errors import TriscopeError, UsageError
 from ..settings import RESEARCH_USE, home
 from ..terms import Eye, Modality, Status, View
-from .output import AsJson, describe, progress_bar, show, show_json
+from .output import AsJson, Scheduler, describe, progress_bar, show, show_json
 
 if TYPE_CHECKING:
     from ..analysis import Analysis
@@ -31,11 +31,13 @@ def analyze(
     confirm_id: Annotated[
         str | None, typer.Option(metavar="ID", help="Confirm that scans with this DICOM patient ID are that patient's.")
     ] = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Analyse images. Nothing is saved without --patient."""
     from ..analysis import Analysis, attempt_all, chosen_model, gatherer
     from ..assessment import Request, square_pixels
+    from ..executor import executor_at
     from ..result import Result
     from ..runtime.library import Library
 
@@ -47,7 +49,7 @@ def analyze(
     save = None if patient is None else _saver(patient, confirm_id)
     refused = False
 
-    with progress_bar() as bar:
+    with progress_bar() as bar, executor_at(scheduler) as executor:
         cases_task, frames_task = bar.add_task("Cases", total=None), bar.add_task("Slices", visible=False)
         cases = list(gatherer(library, stack=stack).paths(paths))
         bar.update(cases_task, total=len(cases))
@@ -56,7 +58,7 @@ def analyze(
             if total > 1:
                 bar.update(frames_task, completed=done, total=total, visible=done < total)
 
-        for outcome in attempt_all(cases, request, library, on_frame):
+        for outcome in attempt_all(cases, request, library, on_frame, executor):
             result, case = outcome.result if isinstance(outcome, Analysis) else outcome, None
             if save and isinstance(outcome, Analysis):
                 try:

@@ -7,7 +7,7 @@ import typer
 
 from ..errors import TriscopeError, UsageError
 from ..settings import RESEARCH_USE, home
-from .output import AsJson, reporting, show, show_json, show_table, tell, write_file
+from .output import AsJson, Scheduler, reporting, show, show_json, show_table, tell, write_file
 
 if TYPE_CHECKING:
     from ..evaluation.sheets import Sheet
@@ -25,6 +25,7 @@ def evaluate(
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Give the figures for its subgroups too.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the run as one page.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write its tables.")] = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Score models on labelled images. The run is stored, and what was computed before is not computed again."""
@@ -34,6 +35,7 @@ def evaluate(
     from ..evaluation.run import evaluate_all
     from ..evaluation.sources.opening import open_data_set
     from ..evaluation.sources.table import ROLES, UnclearColumnsError
+    from ..executor import executor_at
     from ..records.store import Store
     from ..runtime.library import Library
 
@@ -49,8 +51,8 @@ def evaluate(
     by = by and "_".join(by.lower().split())
     if by and by not in data.column_names:
         raise UsageError(f"There is no column {by!r} for --by. There are: {', '.join(data.column_names)}.")
-    with reporting() as progress:
-        every = [Results.of(data, run) for run in evaluate_all(data, names, library, Store(home()), progress)]
+    with reporting() as progress, executor_at(scheduler) as executor:
+        every = [Results.of(data, run) for run in evaluate_all(data, names, library, Store(home()), progress, executor)]
     pairs = [Paired(every[0], other) for other in every[1:] if Paired.is_possible(every[0], other)]
     parts = sheets.groups_of(data, by) if by else {}
     groups = [{name: results.within(indices) for name, indices in parts.items()} for results in every]

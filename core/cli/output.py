@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..result import Result
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Analyse on this Dask scheduler's workers.")]
 CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 

@@ -1,4 +1,4 @@
-"""`triscope report`, `research-export`, `backup`, `restore`, `verify` and `audit`."""
+"""`triscope report`, `research-export`, `backup`, `restore`, `verify`, `audit` and `move`."""
 
 import io
 import sys
@@ -93,3 +93,18 @@ def audit(patient: Annotated[str, typer.Option(metavar="ID", help="Default: ever
     store = _store()
     store.log("exported the audit trail")
     sys.stdout.buffer.write(as_csv([HEADER, *trail(store.database, patient.strip())]))
+
+
+def move(
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", envvar="TRISCOPE_MOVE_DATABASE", help="An empty PostgreSQL database.")
+    ] = None,
+    images: Annotated[
+        str | None, typer.Option(metavar="URL", help="Any fsspec URL, such as s3://bucket/triscope.")
+    ] = None,
+) -> None:
+    """Move the site's records to PostgreSQL, or its images to another store. Stop the dashboard first."""
+    from ..records import moving
+
+    moving.move(_store(), database, images)
+    show(f"Moved. {home() / 'storage.json'} now says where the site is.")

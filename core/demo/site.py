@@ -56,7 +56,7 @@ def prepare(folder: Path, tell: Tell, *, reset: bool = False) -> None:
 
 
 def add_data(store: Store, folder: Path, tell: Tell) -> None:
-    """Labelled sets in `fundus`, `ct` and `ultrasound`: some of each is evaluated, and its first images go on the worklist."""
+    """Labelled sets in `fundus`, `ct` and `ultrasound`: some of each is evaluated, and one case is filed."""
     library = Library(SHIPPED_MODELS)
     tables = {each: path for each in Modality if (path := folder / each / "labels.csv").is_file()}
     if not tables:

@@ -21,7 +21,9 @@ def matrix(labels: Sequence[str], counts: Array, *, shares: bool = False, title:
     """Cells are bars, because a click on a heat map never reaches Python. `customdata` is the row and the column."""
     rows, columns = np.indices(counts.shape).reshape(2, -1)
     part = ratio(counts, counts.sum(axis=1, keepdims=True)).ravel()
-    tones = np.where(rows == columns, "11,143,208", "213,94,0")
+    # Opaque tints, so that dark text can be read on a light page and on a dark one.
+    tones = np.where((rows == columns)[:, None], (11, 143, 208), (213, 94, 0))
+    colours = 255 + (tones - 255) * (0.07 + 0.6 * np.nan_to_num(part))[:, None]
     figure = chart(title, "Answer", "Truth", max(360, 110 + 34 * len(labels)))
     figure.add_bar(
         x=columns,
@@ -40,12 +42,9 @@ def matrix(labels: Sequence[str], counts: Array, *, shares: bool = False, title:
             plain(f"{labels[row]} → {labels[column]}: {counts[row, column]:,}")
             for row, column in zip(rows, columns, strict=True)
         ],
-        marker={
-            "color": [
-                f"rgba({tone},{0.05 + 0.65 * each:.3f})" for tone, each in zip(tones, np.nan_to_num(part), strict=True)
-            ]
-        },
-        textfont={"color": "#777", "size": 15, "weight": "bold"},
+        marker={"color": [f"rgb{tuple(each)}" for each in colours.astype(int).tolist()]},
+        textfont={"size": 15, "weight": "bold", "color": "#14181d"},
+        unselected={"marker": {"opacity": 0.75}, "textfont": {"color": "#14181d"}},
     )
     ticks = {
         "tickvals": list(range(len(labels))),

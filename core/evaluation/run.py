@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..analysis import Analysis, attempt
+from ..analysis import HERE, Analysis, Executor, attempt
 from ..assessment import Progress, Request, in_order
 from ..errors import RefusedError, TriscopeError
+from ..executor import executor_at
 from ..geometry import Spacing
 from ..intake.files import File, refusing
 from ..intake.gather import Found, read_one
@@ -21,6 +22,7 @@ from ..result import ModelUsed
 from ..runtime.library import Library
 from ..runtime.model import SEEN_DIGITS, Model
 from ..settings import ROOT
+from ..site import site_settings
 from ..terms import Status
 from .bench import Bench, Run
 from .classes import GRADE_LABELS, REFERABLE, Classes, Kind, classes_for
@@ -61,7 +63,7 @@ class Unit:
         if first.case_id and self.store:
             scan = self.store.scan(first.case_id)
             frames = Frames.of(scan.frames.read(int(first.slice), 1)[None])
-            return scan if first.series else replace(scan, frames=frames)
+            return scan if first.series else replace(scan, frames=frames, files=())
         with refusing("file"):
             scans = [read_one([File.at(Path(self.data.folder, each.file), each.file)]) for each in self.examples]
         if kind is not Kind.CLASSES and any(scan.frames.count > 1 for scan in scans):
@@ -82,7 +84,12 @@ def units_of(data: DataSet, kind: Kind, store: Store | None) -> list[Unit]:
 
 
 def evaluate(
-    data: DataSet, model: Model, library: Library, store: Store | None, progress: Progress = lambda *_: None
+    data: DataSet,
+    model: Model,
+    library: Library,
+    store: Store | None,
+    progress: Progress = lambda *_: None,
+    executor: Executor = HERE,
 ) -> Run:
     """With a store, each answer is kept within a second, and one that is there is not computed again."""
     bench, method = store and Bench(store.database), method_sha256(model, library)
@@ -94,7 +101,7 @@ def evaluate(
         key, new = unit.answer_key(method, hashes), {}
         answer = bench.answer(key) if bench and not all(lacks) else None
         if answer is None and not all(lacks):
-            answer = _answer(unit, classes.kind, model, library)
+            answer = _answer(unit, classes.kind, model, library, executor)
             # A refusal may be of a file that could not be opened just then.
             new = {key: answer} if answer.result.status is not Status.REFUSED else {}
         outcomes = [
@@ -109,7 +116,7 @@ def evaluate(
     done: dict[int, tuple[bytes, Outcome]] = {}
     unsaved, saved_at, met = dict[str, Answer](), time.monotonic(), Counter[str]()
     try:
-        for unit, hashes, new, outcomes in in_order(work, units_of(data, classes.kind, store)):
+        for unit, hashes, new, outcomes in in_order(work, units_of(data, classes.kind, store), executor.width):
             for index, own, outcome in zip(unit.indices, hashes, outcomes, strict=True):
                 truth = data.examples[index].model_dump_json(exclude_defaults=True)
                 done[index] = hashlib.sha256((own + truth).encode()).digest(), outcome
@@ -141,7 +148,12 @@ def evaluate(
 
 
 def evaluate_all(
-    data: DataSet, names: Sequence[str], library: Library, store: Store, report: Callable[[int, int, str], None]
+    data: DataSet,
+    names: Sequence[str],
+    library: Library,
+    store: Store,
+    report: Callable[[int, int, str], None],
+    executor: Executor = HERE,
 ) -> list[Run]:
     """Each run is stored as it ends. A model that does not fit the data is an error before any runs."""
     bench, models, runs = Bench(store.database), [library.model(name) for name in names], list[Run]()
@@ -153,13 +165,16 @@ def evaluate_all(
         def progress(done: int, total: int, name: str = model.name) -> None:
             report(len(runs) * total + done, len(models) * total, name)
 
-        runs.append(evaluate(data, model, library, store, progress))
+        runs.append(evaluate(data, model, library, store, progress, executor))
         bench.save(key, runs[-1])
     return runs
 
 
 def do_job(store: Store, order: dict[str, Any], report: Callable[[int, int, str], None]) -> None:
-    evaluate_all(Bench(store.database).data_set(order["data_set"]), order["models"], Library(), store, report)
+    with executor_at(site_settings().scheduler) as executor:
+        evaluate_all(
+            Bench(store.database).data_set(order["data_set"]), order["models"], Library(), store, report, executor
+        )
 
 
 def method_sha256(model: Model, library: Library) -> str:
@@ -186,7 +201,7 @@ def _sha256(path: Path) -> str:
         return ""
 
 
-def _answer(unit: Unit, kind: Kind, model: Model, library: Library) -> Answer:
+def _answer(unit: Unit, kind: Kind, model: Model, library: Library, executor: Executor) -> Answer:
     first = unit.examples[0]
     request = Request(spacing=Spacing(first.mm_per_pixel, first.mm_per_pixel) if first.mm_per_pixel else None)
 
@@ -196,7 +211,7 @@ def _answer(unit: Unit, kind: Kind, model: Model, library: Library) -> Answer:
         except TriscopeError as error:
             raise RefusedError(str(error)) from error
 
-    outcome = attempt(Found("", read), request, library, model=model)
+    outcome = attempt(Found("", read), request, library, model=model, executor=executor)
     if isinstance(outcome, Analysis):
         unnamed = outcome.result.model_copy(update={"source": "", "set_aside": ()})
         return Answer(result=unnamed, size=(outcome.scan.frames.width, outcome.scan.frames.height))

@@ -12,11 +12,13 @@ from typing import Any
 from ..analysis import Analysis, attempt_all, gatherer
 from ..assessment import Request
 from ..errors import TriscopeError
+from ..executor import executor_at
 from ..intake.files import File
 from ..records.cases import UNFILED
 from ..records.patients import Patient
 from ..records.store import OtherPatientError, Store
 from ..runtime.library import Library
+from ..site import site_settings
 from .queue import Queue
 
 JOB = "intake"
@@ -51,12 +53,13 @@ def do_job(store: Store, order: dict[str, Any], report: Callable[[int, int, str]
         File.at(folder / str(number), name) for number, name in enumerate(json.loads((folder / NAMES).read_bytes()))
     ]
     cases, refused = list(gatherer(library).files(files, "The upload")), []
-    for done, outcome in enumerate(attempt_all(cases, Request(), library), 1):
-        if not isinstance(outcome, Analysis):
-            refused.append(f"{outcome.source}: {outcome.reason}")
-        elif not store.has_scan(outcome.scan):
-            _file(store, outcome)
-        report(done, len(cases), "")
+    with executor_at(site_settings().scheduler) as executor:
+        for done, outcome in enumerate(attempt_all(cases, Request(), library, executor=executor), 1):
+            if not isinstance(outcome, Analysis):
+                refused.append(f"{outcome.source}: {outcome.reason}")
+            elif not store.has_scan(outcome.scan):
+                _file(store, outcome)
+            report(done, len(cases), "")
     if refused:
         more = f" And {len(refused) - MOST_NAMED} more." * (len(refused) > MOST_NAMED)
         raise TriscopeError(f"{len(refused)} of {len(cases)} were refused. {' '.join(refused[:MOST_NAMED])}{more}")

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, or_, select, update
 
 from ..records.database import Database, now
+from ..records.storage import place_of
 from ..records.tables import JobRow
 
 LEASE = timedelta(seconds=10)
@@ -46,32 +47,40 @@ class Job:
 class Queue:
     def __init__(self, database: Database) -> None:
         self._database = database
+        with database.explained():
+            self._place = place_of(database.folder)
 
     def add(self, kind: str, title: str, order: dict[str, Any]) -> Job:
         """The same order twice is one job, for as long as that is open."""
         with self._database.session(writes=True) as session:
-            same = session.scalars(select(JobRow).where(JobRow.kind == kind, JobRow.state.in_(OPEN)))
+            same = session.scalars(
+                select(JobRow).where(JobRow.place == self._place, JobRow.kind == kind, JobRow.state.in_(OPEN))
+            )
             row = next((each for each in same if each.order == order), None)
             if row is None:
-                row = JobRow(kind=kind, title=title, order=order, state=State.WAITING, added_at=now())
+                row = JobRow(
+                    place=self._place, kind=kind, title=title, order=order, state=State.WAITING, added_at=now()
+                )
                 session.add(row)
                 session.flush()
             return _job(row)
 
     def jobs(self, kind: str) -> list[Job]:
         """Oldest first."""
-        query = select(JobRow).where(JobRow.kind == kind).order_by(JobRow.key)
+        query = select(JobRow).where(JobRow.place == self._place, JobRow.kind == kind).order_by(JobRow.key)
         with self._database.session() as session:
             return [_job(row) for row in session.scalars(query)]
 
     def unattended(self) -> set[str]:
         """The kinds of which a job has no worker."""
         with self._database.session() as session:
-            return set(session.scalars(select(JobRow.kind).where(*_free()).distinct()))
+            return set(session.scalars(select(JobRow.kind).where(JobRow.place == self._place, *_free()).distinct()))
 
     def claim(self, kind: str) -> Job | None:
         with self._database.session(writes=True) as session:
-            query = select(JobRow).where(JobRow.kind == kind, *_free()).order_by(JobRow.key).with_for_update()
+            query = (
+                select(JobRow).where(JobRow.place == self._place, JobRow.kind == kind, *_free()).order_by(JobRow.key)
+            )
             for row in session.scalars(query).all():
                 if row.claims < MOST_CRASHES:
                     row.state, row.lease, row.leased_until = State.RUNNING, uuid.uuid4().hex, now() + LEASE

@@ -7,19 +7,21 @@ import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
 from pydantic import ValidationError
 from sqlalchemy import select, text
+from sqlalchemy.orm import Session
 
 from ..errors import TriscopeError
 from ..intake.files import File
 from ..runtime.library import Library
 from .cases import Case
-from .database import DATABASE, VERSION, copy_database
-from .originals import sync_folder
+from .database import DATABASE, VERSION
+from .originals import MissingError, sync_folder
+from .storage import PLACE, STORAGE
 from .store import ORIGINALS, Store
 from .tables import CaseRow, OriginalRow
 
@@ -36,17 +38,24 @@ def back_up(store: Store, to: Path) -> int:
     try:
         with tempfile.TemporaryDirectory(prefix=".", dir=to.parent) as scratch:
             snapshot, unfinished = Path(scratch, DATABASE), Path(scratch, "backup")
-            copy_database(store.folder / DATABASE, snapshot)
-            unfinished.touch(mode=0o600)
-            files = dict(_files(store.folder)) | {DATABASE: snapshot}
-            with zipfile.ZipFile(unfinished, "w") as archive:
-                hashes = {
-                    name: _copy(path.open("rb"), archive.open(name, "w", force_zip64=True))
-                    for name, path in files.items()
-                }
-                archive.writestr(LISTING, json.dumps({"version": VERSION, "sha256": hashes}))
+            store.database.snapshot(snapshot)
             with closing(sqlite3.connect(snapshot)) as copy:
                 wanted = [each for (each,) in copy.execute("SELECT DISTINCT sha256 FROM originals")]
+            unfinished.touch(mode=0o600)
+            files = {
+                name: path for name, path in _files(store.folder) if not name.startswith((f"{ORIGINALS}/", STORAGE))
+            }
+            hashes = {}
+            with zipfile.ZipFile(unfinished, "w") as archive:
+                for name, path in (files | {DATABASE: snapshot}).items():
+                    hashes[name] = _copy(path.open("rb"), archive.open(name, "w", force_zip64=True))
+                for sha256 in wanted:
+                    name = f"{ORIGINALS}/{sha256[:2]}/{sha256}"
+                    with suppress(MissingError):
+                        hashes[name] = _copy(
+                            store.originals.file(sha256, "").open(), archive.open(name, "w", force_zip64=True)
+                        )
+                archive.writestr(LISTING, json.dumps({"version": VERSION, "sha256": hashes}))
             with unfinished.open("rb+") as written:
                 os.fsync(written.fileno())
             unfinished.rename(to)
@@ -96,11 +105,7 @@ def restore(archive_path: Path, folder: Path) -> int:
 def verify(store: Store) -> tuple[list[str], set[str]]:
     """What is wrong, and the originals that no case uses. An interrupted save can leave one of those."""
     with store.database.session() as session:
-        problems = [f"Database: {line}" for line in session.scalars(text("PRAGMA integrity_check")) if line != "ok"]
-        problems += [
-            f"Database: a row of {row[0]} has lost its {row[2]}."
-            for row in session.execute(text("PRAGMA foreign_key_check"))
-        ]
+        problems = [] if store.database.storage.database else _faults_of_sqlite(session)
         used = {row.sha256: row.case_id for row in session.execute(select(OriginalRow.sha256, OriginalRow.case_id))}
         for row in session.scalars(select(CaseRow).execution_options(yield_per=500)):
             try:
@@ -114,7 +119,7 @@ def verify(store: Store) -> tuple[list[str], set[str]]:
     for sha256, case_id in used.items():
         try:
             store.originals.file(sha256, "")
-        except TriscopeError as error:
+        except MissingError as error:
             problems.append(f"Case {case_id}: {error}")
     library = Library(store.folder / "models")
     for bundle in library.bundles.values():
@@ -124,9 +129,15 @@ def verify(store: Store) -> tuple[list[str], set[str]]:
             for path, sha256 in paths.items()
             if not path.is_file() or File.at(path).sha256 != sha256
         ]
-    return [*problems, *library.problems], {
-        path.name for path in (store.folder / ORIGINALS).glob("??/" + "?" * 64)
-    } - used.keys()
+    return [*problems, *library.problems], store.originals.hashes() - used.keys()
+
+
+def _faults_of_sqlite(session: Session) -> list[str]:
+    damaged = [f"Database: {line}" for line in session.scalars(text("PRAGMA integrity_check")) if line != "ok"]
+    return damaged + [
+        f"Database: a row of {row[0]} has lost its {row[2]}."
+        for row in session.execute(text("PRAGMA foreign_key_check"))
+    ]
 
 
 def _files(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -154,7 +165,7 @@ def _copy(source: IO[bytes], target: IO[bytes], *, sync: bool = False) -> str:
 
 def _is_used(folder: Path) -> bool:
     """Any command makes an empty database, which does not count. Nor do the originals of a restore that broke off."""
-    if any(not name.startswith((DATABASE, f"{ORIGINALS}/")) for name, _ in _files(folder)):
+    if any(not name.startswith((DATABASE, PLACE, f"{ORIGINALS}/")) for name, _ in _files(folder)):
         return True
     if not (folder / DATABASE).exists():
         return False

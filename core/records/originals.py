@@ -9,6 +9,12 @@ from pathlib import Path
 from ..errors import TriscopeError
 from ..intake.files import File
 
+AT_ONCE = 8
+
+
+class MissingError(TriscopeError):
+    pass
+
 
 class Originals:
     def __init__(self, folder: Path) -> None:
@@ -26,7 +32,7 @@ class Originals:
     def file(self, sha256: str, name: str) -> File:
         path = self._path(sha256)
         if not path.is_file() or (file := File.at(path, name)).sha256 != sha256:
-            raise TriscopeError(f"The stored original {path} is missing or damaged. Restore it from a backup.")
+            raise MissingError(f"The stored original {path} is missing or damaged. Restore it from a backup.")
         return file
 
     def has(self, files: Sequence[File]) -> bool:
@@ -34,6 +40,9 @@ class Originals:
 
     def drop(self, sha256: str) -> None:
         self._path(sha256).unlink(missing_ok=True)
+
+    def hashes(self) -> set[str]:
+        return {path.name for path in self.folder.glob("??/" + "?" * 64)}
 
     def _path(self, sha256: str) -> Path:
         return self.folder / sha256[:2] / sha256

@@ -5,6 +5,7 @@ import hashlib
 import json
 import uuid
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -27,8 +28,9 @@ from ..ultrasound.examination import Checklist
 from . import audit
 from .cases import UNFILED, Case
 from .database import Database, now
-from .originals import Originals
+from .originals import AT_ONCE, Originals
 from .patients import Patient, searchable
+from .remote_originals import RemoteOriginals
 from .tables import CaseRow, ClassifierRow, ExaminationRow, OriginalRow, PatientRow
 from .urgency import enlist, rank_day
 
@@ -46,8 +48,9 @@ class OtherPatientError(TriscopeError):
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.originals = Originals(folder / ORIGINALS)
         self.database = Database(folder)
+        images = self.database.storage.images
+        self.originals = RemoteOriginals(images) if images else Originals(folder / ORIGINALS)
         self.actor = "command line"
 
     def acting(self, actor: str) -> "Store":
@@ -168,7 +171,8 @@ class Store:
         with self.database.session() as session:
             row = case_row(session, case_id)
             stacked, originals = row.stacked, [(each.sha256, each.name) for each in row.originals]
-        files = [self.originals.file(*original) for original in originals]
+        with ThreadPoolExecutor(AT_ONCE) as workers:
+            files = list(workers.map(lambda original: self.originals.file(*original), originals))
         return read_one(files, stack=stacked)
 
     def recorded(self, kind: type[Recorded], patient_id: str, day: date) -> Recorded:

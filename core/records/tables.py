@@ -140,6 +140,7 @@ class ClassifierRow(Base):
 class JobRow(Base):
     __tablename__ = "jobs"
     key: Mapped[int] = mapped_column(primary_key=True)
+    place: Mapped[str]
     kind: Mapped[str]
     title: Mapped[str]
     order: Mapped[dict[str, Any]] = mapped_column(JSON)

@@ -19,8 +19,9 @@ STYLE = """<style>
 .st-key-gallery button img { max-height: none !important; width: 100%; border-radius: .4rem; }
 .plain { overflow-wrap: anywhere; }
 table.facts { width: 100%; border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
-table.facts :is(td, th) { padding: .2rem .6rem .2rem 0; text-align: left; overflow-wrap: anywhere;
+table.facts :is(td, th) { padding: .2rem .6rem .2rem 0; text-align: left; overflow-wrap: break-word;
   border-bottom: 1px solid #8883; }
+[data-testid=stHtml]:has(table.facts) { overflow-x: auto; }
 table.facts meter { width: 100%; min-width: 4rem; }
 table.facts meter::-webkit-meter-optimum-value { background: #0b8fd0; }
 </style>"""

@@ -10,6 +10,7 @@ import venv
 import pytest
 import skimage.data
 
+from core.records.store import Store
 from core.settings import ROOT
 from tests.makers import picture
 from tools.dashboard import serving
@@ -89,3 +90,33 @@ def test_it_serves_and_analyses_and_adds_one_name(way, source, environment, visi
         user.click("Patients")
         user.sees("I-1")
         user.page.goto("about:blank")
+    if way == "wheel":
+        take_the_tour(visit, home, triscope, tmp_path)
+
+
+def take_the_tour(visit, home, triscope, folder):
+    stops = (
+        "Grade 0",
+        "Suspected cholecystitis",
+        "Largest stone, mm",
+        "They agree",
+        "Drawn ultrasound phantoms",
+        "Measured: int8",
+        "Inference time",
+    )
+    with serving(home, [str(triscope)], folder, "demo") as address:
+        user = visit(address)
+        user.sees("6 to sign")
+        for number, text in enumerate(stops, 1):
+            user.click("Next" if number > 1 else "Start the tour")
+            user.sees(f"{number} of {len(stops)}.")
+            user.page.get_by_text(text).first.wait_for(state="attached")
+            assert user.page.locator(".notice.error").count() == 0
+            if text.startswith("Largest"):
+                with user.page.expect_download() as download:
+                    user.click("PDF")
+                assert download.value.path().read_bytes().startswith(b"%PDF")
+        user.click("Finish")
+        user.sees("Start the tour")
+        user.page.goto("about:blank")
+    assert [each.patient_id for each in Store(home).search()] == ["I-1"]

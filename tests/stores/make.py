@@ -36,6 +36,7 @@ from core.records.database import DATABASE, VERSION
 from core.records.follow_up import FollowUp, Referral, follow_up_of
 from core.records.patients import Patient
 from core.records.signing import Amendment, add_reading, reopened, sign
+from core.records.storage import PLACE
 from core.records.store import Store
 from core.result import ModelUsed, Result
 from core.runtime.library import MANIFEST, Library
@@ -166,6 +167,7 @@ def main():
         with closing(sqlite3.connect(Path(scratch, DATABASE))) as connection:
             (folder / "database.sql").write_text("\n".join(connection.iterdump()) + "\n", "utf-8")
         (folder / "site.json").write_text(json.dumps(site_contents(store)) + "\n")
+        shutil.copyfile(Path(scratch, PLACE), folder / PLACE)
         shutil.copytree(Path(scratch, "originals"), folder / "originals", copy_function=shutil.copyfile)
     adapter = Adapter(
         mean=(0,),

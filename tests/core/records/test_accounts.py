@@ -7,7 +7,7 @@ from core.errors import TriscopeError
 from core.records import accounts as module
 from core.records.accounts import MOST_ATTEMPTS, Accounts, Role
 from core.records.audit import trail
-from core.records.database import DATABASE, now
+from core.records.database import now
 from tests.commands import triscope
 
 PASSWORD = "correct horse battery"
@@ -41,9 +41,10 @@ def test_only_activity_puts_off_the_idle_sign_out(accounts, later):
     assert (accounts.user_of(busy).name, accounts.user_of(idle), accounts.user_of(None)) == ("Ada", None, None)
 
 
-def test_a_change_signs_out_and_no_secret_is_stored(accounts, home):
+def test_a_change_signs_out_and_no_secret_is_stored(accounts, store, home):
     token = accounts.sign_in("ada", PASSWORD)
-    stored = (home / DATABASE).read_bytes()
+    store.database.snapshot(home / "snapshot")
+    stored = (home / "snapshot").read_bytes()
     assert [each.encode() in stored for each in (token, PASSWORD, "$argon2id$")] == [False, False, True]
     accounts.change("ada", disabled=True)
     assert (accounts.user_of(token), accounts.are_needed()) == (None, True)

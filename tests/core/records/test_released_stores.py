@@ -30,6 +30,8 @@ def holds(now, then):
 
 def install(folder, home):
     shutil.copytree(folder / "originals", home / "originals")
+    for path in folder.glob("*.txt"):
+        shutil.copy(path, home)
     with closing(sqlite3.connect(home / DATABASE)) as connection:
         connection.executescript((folder / "database.sql").read_text("utf-8"))
 

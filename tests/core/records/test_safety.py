@@ -4,21 +4,22 @@ import json
 import os
 import random
 import shutil
-import sqlite3
 import stat
 import subprocess
 import sys
 import threading
 import zipfile
-from contextlib import closing
 
 import pytest
+from sqlalchemy import text
 
 from core.errors import TriscopeError
 from core.records.backup import LISTING, back_up, restore, verify
 from core.records.database import DATABASE
 from core.records.signing import sign
+from core.records.storage import STORAGE
 from core.records.store import Store
+from core.records.tables import Base
 from core.runtime.library import Library
 from core.settings import ROOT
 from tests.clinic import save_frame
@@ -36,16 +37,13 @@ def is_whole(store, said):
     cases = {case.case_id: case for case in store.history("P1")}
     assert {line.split()[1] for line in said if line.startswith("saved")} <= cases.keys()
     assert all(cases[line.split()[1]].signature for line in said if line.startswith("signed"))
-    with closing(sqlite3.connect(store.folder / DATABASE)) as database:
-        counts = [
-            database.execute(f"SELECT count(*) FROM {each}").fetchone()[0]
-            for each in ("waiting", "signatures", "audit")
-        ]
+    with store.database.session() as session:
+        counts = [session.scalar(text(f"SELECT count(*) FROM {each}")) for each in ("waiting", "signatures", "audit")]
     assert (counts[0] + counts[1], counts[2] - counts[1]) == (len(cases), len(cases))
     return verify(store)[0] == []
 
 
-def test_a_hundred_kills_lose_no_confirmed_case_and_leave_no_half_one(home):
+def test_a_hundred_kills_lose_no_confirmed_case_and_leave_no_half_one(store, home):
     said = saver("kill", home)
     assert said.count("killed") == 100
     assert sum(line.startswith("saved") for line in said) >= 30
@@ -65,12 +63,15 @@ def test_a_really_full_disk_gives_a_message_and_the_same_guarantee(tmp_path, hom
 
 
 def dump(folder):
-    with closing(sqlite3.connect(folder / DATABASE)) as database:
-        rows = [line for line in database.iterdump() if "restored a backup" not in line]
+    with Store(folder).database.session() as session:
+        tables = [
+            session.execute(each.select().order_by(*each.primary_key)).all() for each in Base.metadata.sorted_tables
+        ]
+    rows = [row for table in tables for row in table if "restored a backup" not in row]
     files = {
         path.relative_to(folder): path.read_bytes()
         for path in folder.rglob("*")
-        if path.is_file() and path.name != DATABASE
+        if path.is_file() and path.name not in (DATABASE, STORAGE)
     }
     return rows, files
 

@@ -1,9 +1,9 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import date
 
 import pytest
+from sqlalchemy import text
 
 from core.analysis import analyze
 from core.assessment import Request
@@ -17,7 +17,6 @@ from core.records import housekeeping, worklist
 from core.records.audit import trail
 from core.records.backup import verify
 from core.records.cases import UNFILED, current
-from core.records.database import DATABASE
 from core.records.follow_up import FollowUp, Referral, follow_up_of, plan, suggested
 from core.records.patients import Patient
 from core.records.signing import add_reading, sign
@@ -164,16 +163,19 @@ def test_erasure_leaves_no_trace_but_the_audit_trail(store, library, home):
     store.save(analyze(store.scan(kept.case_id), Request(), library), store.patient("SECRET-ID"), confirmed=True)
     store.acting("admin").log("viewed a patient", "SECRET-ID")
     housekeeping.erase(store, "SECRET-ID")
+    store.database.snapshot(home / "snapshot")
     assert [path for path in home.rglob("*") if path.is_file() and b"secret" in path.read_bytes().lower()] == []
     assert (verify(store), store.history("KEPT")) == (([], set()), [kept])
     assert [row[1:4] for row in trail(store.database, limit=2)] == [
         ("command line", "erased the patient", "(number 1)"),
         ("admin", "viewed a patient", "(number 1)"),
     ]
-    with closing(sqlite3.connect(home / DATABASE)) as connection:
-        for statement in ("DELETE FROM audit", "UPDATE audit SET actor = ''"):
-            with pytest.raises(sqlite3.IntegrityError):
-                connection.execute(statement)
+    for statement in ("DELETE FROM audit", "UPDATE audit SET actor = ''"):
+        with (
+            pytest.raises(TriscopeError, match="audit cannot be changed"),
+            store.database.session(writes=True) as session,
+        ):
+            session.execute(text(statement))
 
 
 def test_signed_cases_are_a_data_set(store, library, eye, real):

@@ -1,6 +1,5 @@
 import errno
 import os
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import text
 
 from core.analysis import analyze
 from core.assessment import Request
@@ -18,7 +18,6 @@ from core.intake.files import File
 from core.intake.gather import read_one
 from core.intake.scan import Identity
 from core.records.cases import current
-from core.records.database import DATABASE, open_database
 from core.records.patients import Patient
 from core.records.store import OtherPatientError, Store
 from core.records.tables import Base
@@ -109,7 +108,7 @@ def test_search_takes_words_as_text(store, examined):
     for patient_id, name in names.items():
         store.save(analysis, Patient(patient_id=patient_id, name=name))
     searches = {"zoe MULLER": ["A1"], "%": ["A10"], "_": ["A10"], "ИВАН": ["B2"], "A1": ["A1", "A10"], "x": []}
-    assert {text: [each.patient_id for each in store.search(text)] for text in searches} == searches
+    assert {words: [each.patient_id for each in store.search(words)] for words in searches} == searches
 
 
 def test_a_full_disk_gives_a_message_and_no_half_case(store, examined, home, monkeypatch):
@@ -142,15 +141,15 @@ def test_a_damaged_original_is_noticed_and_saving_again_mends_it(store, examined
     assert store.scan(case.case_id).sha256 == analysis.scan.sha256
 
 
-def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path):
-    with open_database(tmp_path / "new").connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+def test_the_migrations_make_the_tables_that_the_code_expects(store):
+    with store.database.session() as session:
+        assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
 
 
 def test_a_newer_store_is_refused_untouched(store, home):
-    with sqlite3.connect(home / DATABASE) as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    before = (home / DATABASE).read_bytes()
+    with store.database.session(writes=True) as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    before = {path: path.read_bytes() for path in home.iterdir()}
     with pytest.raises(TriscopeError, match="newer Triscope"):
         Store(home)
-    assert (home / DATABASE).read_bytes() == before
+    assert {path: path.read_bytes() for path in home.iterdir()} == before

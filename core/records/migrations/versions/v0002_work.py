@@ -5,6 +5,7 @@ from alembic import op
 
 revision = "0002"
 down_revision = "0001"
+FORBIDDEN = {"audit": ("UPDATE", "DELETE"), "signatures": ("UPDATE",)}
 
 
 def upgrade() -> None:
@@ -26,6 +27,7 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("place", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("title", sa.String(), nullable=False),
         sa.Column("order", sa.JSON(), nullable=False),
@@ -142,6 +144,13 @@ def upgrade() -> None:
     op.add_column("patients", sa.Column("referral", sa.String(), server_default="none", nullable=False))
     op.add_column("patients", sa.Column("due_on", sa.Date()))
     op.create_index("ix_patients_due_on", "patients", ["due_on"])
+    if op.get_bind().dialect.name == "sqlite":
+        _for_sqlite()
+    else:
+        _for_postgresql()
+
+
+def _for_sqlite() -> None:
     # Nothing could be signed before, so each scan's last version waits for that.
     op.execute(
         """INSERT INTO waiting (case_id, modality, saved_at)
@@ -149,10 +158,20 @@ def upgrade() -> None:
             SELECT max(version) FROM cases WHERE patient_key = own.patient_key AND scan_sha256 = own.scan_sha256
         )"""
     )
-    for change in ("UPDATE", "DELETE"):
-        refuse = "SELECT RAISE(ABORT, 'the audit trail cannot be changed')"
-        op.execute(f"CREATE TRIGGER audit_no_{change.lower()} BEFORE {change} ON audit BEGIN {refuse}; END")
+    for table, changes in FORBIDDEN.items():
+        for change in changes:
+            refuse = f"SELECT RAISE(ABORT, '{table} cannot be changed')"
+            op.execute(f"CREATE TRIGGER {table}_no_{change.lower()} BEFORE {change} ON {table} BEGIN {refuse}; END")
+
+
+def _for_postgresql() -> None:
+    """No site was on PostgreSQL before this version, so there is nothing to fill in."""
     op.execute(
-        "CREATE TRIGGER signatures_no_update BEFORE UPDATE ON signatures "
-        "BEGIN SELECT RAISE(ABORT, 'a signature cannot be changed'); END"
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS "
+        "'BEGIN RAISE integrity_constraint_violation USING MESSAGE = TG_TABLE_NAME || '' cannot be changed''; END'"
     )
+    for table, changes in FORBIDDEN.items():
+        when = " OR ".join((*changes, "TRUNCATE"))
+        op.execute(
+            f"CREATE TRIGGER {table}_fixed BEFORE {when} ON {table} FOR EACH STATEMENT EXECUTE FUNCTION refuse()"
+        )
