@@ -1,46 +1,46 @@
-"""`triscope analyze` against a plain script: whole commands, start-up included, taken in turns."""
+"""`triscope analyze` against other scripts: whole commands, start-up included, taken in turns."""
 
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.inputs import data_folder, long_series, photographs
+from benchmarks.processes import REPEATS, in_turns
 from core.runtime.library import Library
-from core.settings import ROOT
 from core.terms import Modality
 
-REPEATS = 3
-
-
-def seconds(*arguments: object) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], cwd=ROOT, check=True, capture_output=True)
-    return time.perf_counter() - start
+NAMES = {
+    "fundus": "Plain script",
+    "ct": "Plain script",
+    "floor": "The floor",
+    "tensorflow": "Plain script that imports TensorFlow",
+    "keras": "Keras `predict`",
+}
 
 
 def main() -> None:
     data, library = data_folder(__doc__), Library()
-    print("| Input | Triscope | Plain script | Speed against it |\n|---|---|---|---|")
+    print("| Input | Triscope | Against | Its cost | Triscope's speed against it |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for name, modality, make, count in (
-            ("1 photograph of 12 megapixels", Modality.FUNDUS, photographs, 1),
-            ("200 photographs of 12 megapixels", Modality.FUNDUS, photographs, 200),
-            ("A CT series of 22 slices", Modality.CT, long_series, 22),
-            ("A CT series of 300 slices", Modality.CT, long_series, 300),
+        for name, modality, make, count, ways, repeats in (
+            ("1 photograph", Modality.FUNDUS, photographs, 1, ("fundus", "tensorflow"), REPEATS),
+            ("200 photographs", Modality.FUNDUS, photographs, 200, ("fundus", "floor"), REPEATS),
+            ("50 photographs", Modality.FUNDUS, photographs, 50, ("keras",), 1),
+            ("22 CT slices", Modality.CT, long_series, 22, ("ct",), REPEATS),
+            ("300 CT slices", Modality.CT, long_series, 300, ("ct",), REPEATS),
+            ("3,000 CT slices", Modality.CT, long_series, 3000, ("ct",), 1),
         ):
             folder, model = make(data, Path(scratch, name), count), library.default(modality).path
-            runs = [
-                (
-                    seconds("-m", "core.cli", "analyze", folder, "--json"),
-                    seconds("benchmarks/plain.py", modality, model, folder),
-                )
-                for _ in range(REPEATS)
+            commands = [
+                ("core.cli", "analyze", folder, "--json"),
+                *(("benchmarks.plain", way, model, folder) for way in ways),
             ]
-            ours, plain = map(statistics.median, zip(*runs, strict=True))
-            print(f"| {name} | {ours:.2f} s | {plain:.2f} s | {plain / ours:.1f} times |", flush=True)
+            ours, *others = in_turns(commands, repeats)
+            for way, other in zip(ways, others, strict=True):
+                own, theirs = (f"{each.seconds:.2f} s, {each.megabytes:,.0f} MB" for each in (ours, other))
+                print(
+                    f"| {name} | {own} | {NAMES[way]} | {theirs} | {other.seconds / ours.seconds:.2f} times |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ import numpy as np
 
 from .terms import Array
 
+# Cases and slices already run one to a core, and OpenCV's own threads would only contend with them.
+cv2.setNumThreads(1)
+
 Point = tuple[float, float]
 Segment = tuple[Point, Point]
 Outline = tuple[Point, ...]

@@ -83,6 +83,7 @@ def main(ids: list[str]) -> None:
             "",
             "LiteRT's ARM64 build under emulation against x86-64, both with XNNPACK, on real test images. "
             "No phone was used.",
+            "XNNPACK picks its kernels by the processor, and others round int8 differently.",
             "",
             "| Variant | Largest difference in any output | Same clinical result |",
             "|---|---|---|",

@@ -1,5 +1,7 @@
 """`triscope analyze`."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +17,9 @@ from .output import AsJson, Scheduler, describe, progress_bar, show, show_json
 if TYPE_CHECKING:
     from ..analysis import Analysis
     from ..records.cases import Case
+
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def analyze(
@@ -41,6 +46,7 @@ def analyze(
     from ..result import Result
     from ..runtime.library import Library
 
+    _keep_freed_memory()
     if confirm_id is not None and patient is None:
         raise UsageError("--confirm-id goes with --patient.")
     spacing = None if mm_per_pixel is None else square_pixels(mm_per_pixel)
@@ -74,6 +80,13 @@ def analyze(
     if not as_json:
         show(RESEARCH_USE)
     raise typer.Exit(1 if refused else 0)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give each picture's buffers back to the system, and the next picture would fault them in again."""
+    if sys.platform == "linux" and (tune := getattr(ctypes.CDLL(None), "mallopt", None)):
+        tune(M_MMAP_THRESHOLD, 32 << 20)
+        tune(M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _saver(patient_id: str, confirm_id: str | None) -> Callable[["Analysis"], "Case"]:

@@ -37,10 +37,13 @@ def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tu
         timings.update(times)
 
     stride = _stride(scan)
-    search(range(0, scan.frames.count, stride))
-    near = _likeliest_gallbladder(found, breaks, thresholds["organ"], reach=stride + 1)
-    if best_score(near) >= SURE_AT_FIRST:
-        search(range(near[0].slice - 2 * stride, near[-1].slice + 2 * stride + 1))
+    # The coarser a search, the more slices must agree that they show the gallbladder.
+    for step, least_slices in ((2 * stride, 2), (stride, 1)) if stride > 1 else ():
+        search(range(0, scan.frames.count, step))
+        near = _likeliest_gallbladder(found, breaks, thresholds["organ"], reach=step + 1)
+        if sum((each.score or 0) >= SURE_AT_FIRST for each in near) >= least_slices:
+            search(range(near[0].slice - 2 * stride, near[-1].slice + 2 * stride + 1))
+            break
     else:
         search(range(scan.frames.count))
 
@@ -61,7 +64,10 @@ def assess(scan: Scan, model: Model, request: Request, progress: Progress) -> tu
 
 
 def _stride(scan: Scan) -> int:
-    """A long series is searched every centimetre first. All slices are read around a sure find, or if there is none."""
+    """The slices in a centimetre of a long series, which is searched coarsely first.
+
+    All slices are read around a sure find, or if there is none.
+    """
     if not scan.positions_mm or scan.frames.count <= MOST_SLICES_ALL_READ:
         return 1
     return max(1, int(FIRST_SEARCH_MM / max(float(np.median(np.diff(scan.positions_mm))), 0.1)))

@@ -31,6 +31,7 @@ from .database import Database, now
 from .originals import AT_ONCE, Originals
 from .patients import Patient, searchable
 from .remote_originals import RemoteOriginals
+from .search import named
 from .tables import CaseRow, ClassifierRow, ExaminationRow, OriginalRow, PatientRow
 from .urgency import enlist, rank_day
 
@@ -150,11 +151,8 @@ class Store:
 
     def search(self, text: str = "", limit: int = 50) -> list[Patient]:
         """Patients whose ID or name holds every word: the one with just that ID, then the latest saved."""
-        words = searchable(text).replace(",", " ").replace("\0", " ").split()[:10]
-        query = select(PatientRow).where(
-            PatientRow.listed, *(PatientRow.search_text.contains(word, autoescape=True) for word in words)
-        )
         with self.database.session() as session:
+            query = select(PatientRow).where(PatientRow.listed, *named(session, text))
             rows = session.scalars(query.order_by(PatientRow.last_saved_at.desc()).limit(limit))
             found = [Patient.model_validate(row) for row in rows]
         exact = self.patient(text)

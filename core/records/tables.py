@@ -36,6 +36,14 @@ class PatientRow(Base):
     due_on: Mapped[date | None] = mapped_column(index=True)
 
 
+class NamePartRow(Base):
+    """Each word of a patient's search text, from each of its letters on."""
+
+    __tablename__ = "name_parts"
+    part: Mapped[str] = mapped_column(String().with_variant(String(collation="C"), "postgresql"), primary_key=True)
+    patient_key: Mapped[int] = mapped_column(ForeignKey("patients.key"), primary_key=True, index=True)
+
+
 class CaseRow(Base):
     """Times are UTC."""
 

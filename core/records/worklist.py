@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session, aliased
 from ..terms import Modality
 from .cases import UNFILED, Case, Verdict
 from .follow_up import FollowUp
-from .patients import Patient, searchable
+from .patients import Patient
+from .search import named
 from .store import Store
 from .tables import CaseRow, PatientRow, ReadingRow, SignatureRow, WaitingRow
 from .urgency import Urgency, rank
@@ -37,10 +38,10 @@ def waiting(
     query = select(WaitingRow).order_by(WaitingRow.urgency, WaitingRow.saved_at).limit(MOST_LISTED)
     query = query.where(WaitingRow.modality.in_(modalities)) if modalities else query
     query = query.where(WaitingRow.urgency.in_(urgencies)) if urgencies else query
-    if words := searchable(text).replace(",", " ").replace("\0", " ").split()[:10]:
-        named = (PatientRow.search_text.contains(word, autoescape=True) for word in words)
-        query = query.join(CaseRow).join(PatientRow).where(*named)
     with store.database.session() as session:
+        if conditions := named(session, text):
+            own = select(CaseRow.case_id).join(PatientRow).where(*conditions)
+            query = query.where(WaitingRow.case_id.in_(own))
         migrated = session.scalar(unranked.limit(1)) is not None
     with store.database.session(writes=migrated) as session:
         for row in session.scalars(unranked).all() if migrated else ():

@@ -48,6 +48,8 @@ class Header:
     """Columns and rows, if it is an image."""
     frame_count: int
     taken_on: date | None
+    pixels_at: int
+    """Where in the file the reading of the header stopped."""
 
     @property
     def modality(self) -> Modality | None:
@@ -109,6 +111,7 @@ def read_header(file: File) -> Header:
             size=(int(dataset.Columns), int(dataset.Rows)) if has_size else None,
             frame_count=max(1, int(dataset.get("NumberOfFrames") or 1)),
             taken_on=_date(dataset, "StudyDate") or _date(dataset, "ContentDate"),
+            pixels_at=stream.tell(),
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.encaps import generate_frames
+from pydicom.filereader import read_dataset
 from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
 from ...errors import RefusedError
@@ -17,6 +18,8 @@ from ..pictures import used_levels, without_empty_colour
 from .header import Header, numbers, parse
 
 END_OF_IMAGE = b"\xff\xd9"
+PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+PIXEL_DATA, IMAGE_GROUP = b"\xe0\x7f\x10\x00", 0x0028
 DECODING_LIMIT_S = 120
 
 
@@ -36,6 +39,8 @@ def stored_frames(header: Header) -> Array:
         except NotImplementedError as error:
             raise RefusedError(f"DICOM pixels in {syntax.name} cannot be read. Export them uncompressed.") from error
         content = header.file.read()
+        if syntax in PLAIN and content.startswith(PIXEL_DATA, header.pixels_at):
+            return _frames_of(_with_pixels(header, content))
         safe = not syntax.is_compressed or syntax in (uid.RLELossless, uid.JPEGBaseline8Bit)
         return _decode(content) if safe else _decode_apart(content)
 
@@ -73,8 +78,21 @@ def _window(dataset: Dataset) -> tuple[int, int] | None:
     return black, black + max(1, round(width[0] / slope) - 1)
 
 
+def _with_pixels(header: Header, content: bytes) -> Dataset:
+    """The header is not parsed again, which would take most of the time of a slice."""
+    stream, known = io.BytesIO(content), header.dataset
+    stream.seek(header.pixels_at)
+    dataset = read_dataset(stream, bool(known.original_encoding[0]), is_little_endian=True)
+    dataset.update(known.group_dataset(IMAGE_GROUP))
+    dataset.file_meta = known.file_meta
+    return dataset
+
+
 def _decode(content: bytes) -> Array:
-    dataset = parse(io.BytesIO(content), pixels=True)
+    return _frames_of(parse(io.BytesIO(content), pixels=True))
+
+
+def _frames_of(dataset: Dataset) -> Array:
     if not dataset.get("PixelData"):
         raise RefusedError("The DICOM file is damaged or cut off (it has no pixels).")
     count = max(1, int(dataset.get("NumberOfFrames") or 1))

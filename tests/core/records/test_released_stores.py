@@ -62,6 +62,7 @@ def test_it_opens_whole(folder, home):
     assert holds(contents(Store(home)), expected)
     if (folder / "site.json").exists():
         assert holds(site_contents(Store(home)), json.loads((folder / "site.json").read_text("utf-8")))
+    assert [each.patient_id for each in Store(home).search("один ntom")] == ["P1"]
     assert verify(Store(home)) == ([], set())
     unsigned = {case["line"]["case_id"] for case in expected if not case["line"].get("signature")}
     assert set() < {each.case.case_id for each in waiting(Store(home))} <= unsigned

@@ -77,6 +77,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_audit_patient_key", "audit", ["patient_key"])
     op.create_table(
+        "name_parts",
+        sa.Column("part", sa.String().with_variant(sa.String(collation="C"), "postgresql"), nullable=False),
+        sa.Column("patient_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["patient_key"], ["patients.key"], name="fk_name_parts_patient_key"),
+        sa.PrimaryKeyConstraint("part", "patient_key", name="pk_name_parts"),
+    )
+    op.create_index("ix_name_parts_patient_key", "name_parts", ["patient_key"])
+    op.create_table(
         "runs",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("data_set", sa.String(length=64), nullable=False),
@@ -158,6 +166,10 @@ def _for_sqlite() -> None:
             SELECT max(version) FROM cases WHERE patient_key = own.patient_key AND scan_sha256 = own.scan_sha256
         )"""
     )
+    for key, text in op.get_bind().execute(sa.text("SELECT key, search_text FROM patients")).all():
+        parts = {word[start : start + 10] for word in text.replace(",", " ").split() for start in range(len(word))}
+        for part in parts:
+            op.get_bind().execute(sa.text("INSERT INTO name_parts VALUES (:part, :key)"), {"part": part, "key": key})
     for table, changes in FORBIDDEN.items():
         for change in changes:
             refuse = f"SELECT RAISE(ABORT, '{table} cannot be changed')"
