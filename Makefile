@@ -3,7 +3,10 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 # Device tests use ANDROID_SERIAL's device. Without one, root on Debian gets a real adbd with stand-ins, and others skip.
 WITH_DEVICE = $(if $(ANDROID_SERIAL),,$(shell [ $$(id -u) = 0 -a -d ../shared/tools ] && echo tests/device/with-stand-ins))
 
-.PHONY: run test lint
+.PHONY: demo run test lint
+
+demo: .venv/serving
+	.venv/bin/triscope demo
 
 run: .venv/serving
 	.venv/bin/triscope

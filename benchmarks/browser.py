@@ -1,15 +1,18 @@
 """The dashboard in Chromium, on a warm server: from upload to picture, a click, and scrolling."""
 
 import statistics
+import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Page
 
 from benchmarks.inputs import data_folder, long_series, photographs
-from tools.dashboard import chromium, serving
+from core.settings import ROOT
+from tools.dashboard import chromium, free_port, serving, wait_for
 
 REPEATS = 3
 # The result is on the page as soon as the series has been read and analysed.
@@ -23,6 +26,14 @@ WATCH = """() => {
   };
   document.addEventListener("change", () => (seen.start = performance.now(), look()), { capture: true, once: true });
 }"""
+CLICK = """(control, answer) => new Promise((done) => {
+  const start = performance.now(), shown = () => [...document.querySelectorAll(".notice, .heading")];
+  const look = () => shown().some((each) => each.textContent.includes(answer))
+    && done((performance.now() - start) / 1000);
+  new MutationObserver((_, observer) => look() === undefined && observer.disconnect())
+    .observe(document.body, { subtree: true, childList: true, characterData: true });
+  control.click();
+})"""
 # One notch of the wheel for each frame of the screen. Only slices that were drawn count.
 SCROLL = """async (root) => {
   const viewer = root.getRootNode().viewer, drawn = new Set();
@@ -47,14 +58,34 @@ def upload(page: Page, address: str, files: Sequence[Path]) -> dict[str, float]:
     return {name: (seen[name] - seen["start"]) / 1000 for name in ("result", "image")}
 
 
-def clicks(page: Page, action: Callable[[int], None]) -> float:
+def clicks(page: Page, labels: Sequence[str], answers: Sequence[str]) -> float:
+    """The median time from a click until its answer is on the page."""
     times = []
-    for number in range(9):
-        start = time.perf_counter()
-        action(number)
-        times.append(time.perf_counter() - start)
-        page.wait_for_timeout(300)
-    return statistics.median(times)
+    for label, answer in [*zip(labels, answers, strict=True)] * 5:
+        page.wait_for_timeout(600)
+        times.append(page.get_by_text(label, exact=True).evaluate(CLICK, answer))
+    return float(statistics.median(times))
+
+
+@contextmanager
+def empty_page() -> Iterator[str]:
+    """With Triscope's own Streamlit settings."""
+    port = free_port()
+    command = [
+        sys.executable,
+        "-m",
+        "streamlit",
+        "run",
+        "benchmarks/empty_page.py",
+        f"--server.port={port}",
+        "--server.headless=true",
+    ]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_for(f"http://127.0.0.1:{port}", server)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
 
 
 def main() -> None:
@@ -73,14 +104,19 @@ def main() -> None:
         report("A 12-megapixel photograph, from upload to result", [run["result"] for run in runs])
         report("The same, to its full picture", [run["image"] for run in runs])
 
-        def name_the_eye(number: int) -> None:
-            eye = ("Left", "Right")[number % 2]
-            page.get_by_text(eye, exact=True).dispatch_event("click")
-            page.wait_for_function(
-                "eye => document.querySelector('.notice b').innerText.includes(eye)", arg=eye.lower()
-            )
-
-        report("A click that changes the result", [clicks(page, name_the_eye)])
+        own = {"Review: naming the eye": clicks(page, ("Left", "Right"), ("left eye", "right eye"))}
+        page.get_by_role("link", name="Worklist").click()
+        page.set_input_files("input[type=file]", series[:22])
+        page.get_by_text("Waiting: 1").wait_for()
+        own["Worklist: to a CT case and away"] = clicks(
+            page, ("Overdue", "To sign"), ("Nobody is overdue", "Waiting: 1")
+        )
+        with empty_page() as other:
+            page.goto(other)
+            empty = clicks(page, ("Left", "Right"), ("left", "right"))
+        report("A click on an empty Streamlit page", [empty * 1000], "ms")
+        for name, seconds in own.items():
+            print(f"| {name} | {seconds * 1000:.0f} ms, {seconds / empty:.1f} times that |", flush=True)
         runs, rates = [], []
         for _ in range(REPEATS):
             runs.append(upload(page, address, series))

@@ -17,10 +17,10 @@ from .widgets.viewing import Layer, is_on_screen, viewer
 
 def render() -> None:
     store = site.store()
-    unchecked, cleared, withheld = research.progress(store)
+    counts = research.counts(store)
     with st.container(horizontal=True, vertical_alignment="center"):
         text.notice(
-            "info", f"Signed cases: {len(cleared)} cleared, {len(unchecked)} to be checked, {withheld} withheld."
+            "info", f"Signed cases: {counts[True]} cleared, {counts[None]} to be checked, {counts[False]} withheld."
         )
         st.download_button(
             "Download the cleared cases",
@@ -28,13 +28,13 @@ def render() -> None:
             "research.zip",
             "application/zip",
             on_click="ignore",
-            disabled=not cleared,
+            disabled=not counts[True],
         )
     text.aside(
         "The zip holds pixels and labels, with an age band and sex. It holds no name, ID, note, file name or date."
     )
-    if unchecked and access.user().sees_identities:
-        _check(store, unchecked[0].case)
+    if access.user().sees_identities and (case := research.next_unchecked(store)):
+        _check(store, case)
 
 
 def _check(store: Store, case: Case) -> None:

@@ -28,7 +28,7 @@ def render() -> None:
     desk = Desk.of_session()
     hint = (
         "Drop in a fundus photograph, an abdominal CT or a gallbladder ultrasound, or load the example. "
-        "Images stay on this computer, and nothing is kept until you save."
+        "Images stay with this site, and nothing is kept until you save."
     )
     if item := open_cases(desk, hint):
         _case(desk.open(item))

@@ -14,7 +14,7 @@ from core.tables import MOST_BYTES
 from . import access, site
 from .widgets import text
 
-TABLE, SAVED, SIMULATED = "A table", "Saved cases", "A simulated cohort"
+TABLE, SAVED, SIMULATED = "A table", "Signed cases", "A simulated cohort"
 COLOURS = {"No acute cholecystitis": "#0b8fd0", "Acute cholecystitis": "#e69f00"}
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def study(
     table: Annotated[Path | None, typer.Argument(help="A CSV or Excel cohort.", exists=True, dir_okay=False)] = None,
-    saved: Annotated[bool, typer.Option("--saved", help="Take the saved cases that have an outcome.")] = False,
+    saved: Annotated[bool, typer.Option("--saved", help="Take the signed cases that have an outcome.")] = False,
     simulated: Annotated[bool, typer.Option("--simulated", help="Take invented patients, to try it.")] = False,
     adopt: Annotated[str | None, typer.Option(metavar="CLASSIFIER", help="Make it the site's classifier.")] = None,
     as_json: AsJson = False,

@@ -5,14 +5,14 @@ import io
 import json
 import secrets
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 from PIL import Image
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from ..ct.findings import CtFindings
 from ..errors import TriscopeError
@@ -20,10 +20,10 @@ from ..fundus.findings import FundusFindings
 from ..geometry import fill
 from ..intake.scan import Frames, Scan
 from ..records import audit
-from ..records.cases import Case
+from ..records.cases import Case, Verdict
 from ..records.store import Store, case_row
-from ..records.tables import ClearanceRow
-from ..records.worklist import Entry, signed
+from ..records.tables import CaseRow, ClearanceRow, SignatureRow
+from ..records.worklist import Entry, is_last_version, signed
 from ..steps.base import Picture
 from ..steps.regions import FindBody, FindField, FindSector
 from ..tables import as_csv
@@ -35,6 +35,7 @@ REGIONS = {Modality.FUNDUS: FindField(), Modality.CT: FindBody(), Modality.ULTRA
 # CT's region is the trunk inside its fat.
 MARGINS = {Modality.CT: 0.06}
 OLDEST_BAND = 90
+USABLE = SignatureRow.verdict != Verdict.REJECTED
 README = """Signed cases from Triscope. Each folder is a data set that `triscope evaluate` reads.
 Labels are what a clinician signed after seeing a model's answer. A person checked every image for burned-in text.
 Patients have random codes that differ in each export. `month` counts from the patient's first exported case.
@@ -64,15 +65,21 @@ def shared(store: Store, case: Case) -> tuple[Scan, list[int]]:
     return replace(Scan(Frames.of(np.stack([blanked(frame) for frame in frames]))), spacing=scan.spacing), frames
 
 
-def progress(store: Store) -> tuple[list[Entry], list[Entry], int]:
-    """The signed cases that are still to be checked, those that are cleared, and how many were left out."""
+def counts(store: Store) -> Counter[bool | None]:
+    """Of the signed cases: cleared (True), withheld (False), and still to be checked (None)."""
+    query = select(ClearanceRow.clean, func.count()).select_from(CaseRow).join(SignatureRow).outerjoin(ClearanceRow)
     with store.database.session() as session:
-        checked = {row.case_id: row.clean for row in session.scalars(select(ClearanceRow))}
-    entries = [entry for entry in reversed(signed(store)) if not entry.case.is_rejected]
-    unchecked, cleared = (
-        [each for each in entries if checked.get(each.case.case_id) is state] for state in (None, True)
-    )
-    return unchecked, cleared, len(entries) - len(unchecked) - len(cleared)
+        rows = session.execute(query.where(is_last_version(), USABLE).group_by(ClearanceRow.clean))
+        return Counter({row[0]: row[1] for row in rows})
+
+
+def next_unchecked(store: Store) -> Case | None:
+    unchecked = CaseRow.case_id.not_in(select(ClearanceRow.case_id))
+    return next((entry.case for entry in signed(store, 1, USABLE, unchecked)), None)
+
+
+def cleared(store: Store) -> list[Entry]:
+    return signed(store, None, USABLE, CaseRow.case_id.in_(select(ClearanceRow.case_id).filter_by(clean=True)))
 
 
 def clear(store: Store, case_id: str, pixels: Scan, *, clean: bool) -> None:
@@ -91,7 +98,7 @@ def clear(store: Store, case_id: str, pixels: Scan, *, clean: bool) -> None:
 def export(store: Store, to: IO[bytes]) -> int:
     """The number of cases. One whose pixels are no longer those that were checked goes back to be checked."""
     by_patient, rows = defaultdict(list), defaultdict[Modality, list[dict[str, Any]]](list)
-    for entry in progress(store)[1]:
+    for entry in cleared(store):
         by_patient[entry.patient.patient_id].append(entry)
     count = 0
     with zipfile.ZipFile(to, "w") as archive:

@@ -60,10 +60,10 @@ def do_job(store: Store, order: dict[str, Any], report: Callable[[int, int, str]
             elif not store.has_scan(outcome.scan):
                 _file(store, outcome)
             report(done, len(cases), "")
+    shutil.rmtree(folder)
     if refused:
         more = f" And {len(refused) - MOST_NAMED} more." * (len(refused) > MOST_NAMED)
         raise TriscopeError(f"{len(refused)} of {len(cases)} were refused. {' '.join(refused[:MOST_NAMED])}{more}")
-    shutil.rmtree(folder)
 
 
 def tidy(store: Store, queue: Queue) -> None:

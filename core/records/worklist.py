@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import aliased
 
 from ..terms import Modality
 from .cases import UNFILED, Case, Verdict
@@ -60,21 +60,14 @@ def counts(store: Store, today: date) -> tuple[int, int]:
 def for_second_reading(store: Store, reader: str) -> list[Entry]:
     """Cases that someone else signed, latest first. The order says nothing of what they found."""
     read = select(ReadingRow.key).where(ReadingRow.case_id == SignatureRow.case_id).exists()
-    with store.database.session() as session:
-        return list(
-            map(
-                _entry,
-                _signed(
-                    session, MOST_LISTED, SignatureRow.signer != reader, SignatureRow.verdict != Verdict.REJECTED, ~read
-                ),
-            )
-        )
+    return signed(store, MOST_LISTED, SignatureRow.signer != reader, SignatureRow.verdict != Verdict.REJECTED, ~read)
 
 
-def signed(store: Store, limit: int | None = None) -> list[Entry]:
+def signed(store: Store, limit: int | None = None, *conditions: ColumnElement[bool]) -> list[Entry]:
     """Each scan's last version, where that is signed. Latest first."""
+    query = select(CaseRow).join(SignatureRow).where(is_last_version(), *conditions)
     with store.database.session() as session:
-        return list(map(_entry, _signed(session, limit)))
+        return list(map(_entry, session.scalars(query.order_by(SignatureRow.signed_at.desc()).limit(limit))))
 
 
 def overdue(store: Store, today: date) -> list[tuple[Patient, FollowUp]]:
@@ -84,15 +77,10 @@ def overdue(store: Store, today: date) -> list[tuple[Patient, FollowUp]]:
         return [(Patient.model_validate(row), FollowUp.of(row)) for row in rows]
 
 
-def _signed(session: Session, limit: int | None, *conditions: object) -> list[CaseRow]:
+def is_last_version() -> ColumnElement[bool]:
     other = aliased(CaseRow)
-    later = select(other.case_id).where(
-        other.patient_key == CaseRow.patient_key,
-        other.scan_sha256 == CaseRow.scan_sha256,
-        other.version > CaseRow.version,
-    )
-    query = select(CaseRow).join(SignatureRow).where(~later.exists(), *conditions)  # type: ignore[arg-type]
-    return list(session.scalars(query.order_by(SignatureRow.signed_at.desc()).limit(limit)))
+    same_scan = other.patient_key == CaseRow.patient_key, other.scan_sha256 == CaseRow.scan_sha256
+    return ~select(other.case_id).where(*same_scan, other.version > CaseRow.version).exists()
 
 
 def _entry(row: CaseRow, urgency: Urgency | None = None) -> Entry:

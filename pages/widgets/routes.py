@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+import cv2
 import numpy as np
 from starlette.requests import Request
 from starlette.responses import Response
@@ -18,6 +19,8 @@ from core.terms import Array
 from .. import access
 
 VIEWER_FILES = Path(__file__).with_name("viewer")
+# "identity" keeps Streamlit's gzip away: on loopback it costs far more than it saves.
+HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 _served: "WeakValueDictionary[str, Served]" = WeakValueDictionary()
 
 
@@ -38,25 +41,35 @@ class Served:
         return f"/triscope/frames/{self.token}"
 
 
-def frame(request: Request) -> Response:
+def picture(request: Request) -> Response:
+    """A uint8 frame as a PNG file."""
+    found = _pixels(request)
+    if isinstance(found, Response):
+        return found
+    _, png = cv2.imencode(".png", found if found.ndim == 2 else cv2.cvtColor(found, cv2.COLOR_RGB2BGR))
+    return Response(png.tobytes(), headers=HEADERS, media_type="image/png")
+
+
+def _pixels(request: Request) -> Array | Response:
     served, index = _served.get(request.path_params["token"]), request.path_params["index"]
     if served is None or served.owner != request.user.name or index >= served.count:
         return Response(status_code=404)
     try:
-        pixels = np.ascontiguousarray(served.read(index))
+        return np.ascontiguousarray(served.read(index))
     except RefusedError:
         return Response(status_code=422)
-    headers = {
-        "X-Shape": ",".join(map(str, pixels.shape)),
-        "X-Type": pixels.dtype.name,
-        "Cache-Control": "no-store",
-        # Keeps Streamlit's gzip away: on loopback it costs far more than it saves.
-        "Content-Encoding": "identity",
-    }
+
+
+def frame(request: Request) -> Response:
+    pixels = _pixels(request)
+    if isinstance(pixels, Response):
+        return pixels
+    headers = {"X-Shape": ",".join(map(str, pixels.shape)), "X-Type": pixels.dtype.name, **HEADERS}
     return Response(pixels.data.cast("B"), headers=headers, media_type="application/octet-stream")
 
 
 ROUTES = [
     Route("/triscope/frames/{token}/{index:int}", frame),
+    Route("/triscope/frames/{token}/{index:int}.png", picture),
     Mount("/triscope/viewer", StaticFiles(directory=VIEWER_FILES)),
 ]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from itertools import chain, dropwhile
 
-import cv2
 import streamlit as st
 
 from core.geometry import resize
@@ -12,7 +12,7 @@ from core.steps.base import RegionStep
 from core.steps.grey import Window
 from core.steps.pipeline import Prepared, Stage
 
-from . import text
+from .routes import Served
 
 THUMBNAIL_PX = 360
 
@@ -20,7 +20,7 @@ THUMBNAIL_PX = 360
 @dataclass(frozen=True)
 class Card:
     title: str
-    png: bytes
+    picture: Served
     details: str
 
 
@@ -37,11 +37,13 @@ def cards(passes: Sequence[Prepared]) -> list[Card]:
 
 
 def show_steps(shown: list[Card]) -> None:
-    for column, card in zip(st.columns(max(5, len(shown))), shown, strict=False):
-        with column.container(gap="xsmall"):
-            st.image(card.png, output_format="PNG", width="stretch")
-            text.plain(card.title)
-            text.aside(card.details)
+    """As one element with its pictures on our own route, which a click then neither sends nor hashes again."""
+    figures = (
+        f'<figure><img src="{card.picture.url}/0.png" alt="">{escape(card.title)}'
+        f'<div class="aside">{escape(card.details)}</div></figure>'
+        for card in shown
+    )
+    st.html(f'<div class="steps">{"".join(figures)}</div>')
 
 
 def _card(number: int, stage: Stage, reader: str | None) -> Card:
@@ -50,12 +52,13 @@ def _card(number: int, stage: Stage, reader: str | None) -> Card:
     if not reader:
         zoom = min(1, THUMBNAIL_PX / max(picture.width, picture.height))
         pixels = resize(pixels, max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom)))
-    _, png = cv2.imencode(".png", pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
     values = {**stage.step.model_dump(exclude={"kind"}), **picture.found}
     lines = [
         f"{picture.width} × {picture.height} px",
         *(f"{name.replace('_', ' ')}: {each}" for name, each in values.items()),
     ]
     return Card(
-        f"{number}. {stage.step.title}" + f": what the {reader} gets" * bool(reader), png.tobytes(), "\n".join(lines)
+        f"{number}. {stage.step.title}" + f": what the {reader} gets" * bool(reader),
+        Served(1, lambda _: pixels),
+        "\n".join(lines),
     )

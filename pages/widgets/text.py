@@ -14,6 +14,8 @@ STYLE = """<style>
 .notice.info { --tone: #0b8fd0; } .notice.done { --tone: #009e73; }
 .notice.warning { --tone: #e69f00; } .notice.error { --tone: #d55e00; }
 .aside { font-size: .85rem; opacity: .75; overflow-wrap: anywhere; white-space: pre-line; }
+.steps { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(13rem, 45%), 1fr)); gap: 1rem; }
+.steps figure { margin: 0; } .steps img { display: block; width: 100%; border-radius: .5rem; margin-bottom: .4rem; }
 .heading { font-weight: 600; font-size: 1.1rem; overflow-wrap: anywhere; }
 .st-key-gallery button :is(div, span, p) { width: 100%; }
 .st-key-gallery button img { max-height: none !important; width: 100%; border-radius: .4rem; }

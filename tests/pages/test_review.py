@@ -59,9 +59,9 @@ def test_each_modality_goes_from_upload_to_a_case_that_outlives_a_restart(visit,
 def test_the_last_step_shows_exactly_the_pixels_that_the_model_gets(user, real, library):
     user.upload(real["fundus"])
     user.sees("what the model gets")
-    shown = user.page.get_by_test_id("stImage").locator("img").last.evaluate("image => image.src")
+    shown = user.page.locator(".steps img").last.evaluate("image => image.src")
     stages = analyze(scan_of(real["fundus"].read_bytes()), Request(), library).run.prepared.stages
-    expect(user.page.get_by_test_id("stImage")).to_have_count(len(stages))
+    expect(user.page.locator(".steps img")).to_have_count(len(stages))
     np.testing.assert_array_equal(
         Image.open(io.BytesIO(user.page.request.get(shown).body())), stages[-1].picture.pixels
     )

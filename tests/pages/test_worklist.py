@@ -74,7 +74,7 @@ def test_from_a_days_files_to_signed_cases(visit, store, home, real, series_fold
         assert "\"'=1+1" in download.value.path().read_text("utf-8")
 
         user.page.goto(f"{address}/research")
-        for label in ("Yes: withhold it", "No: clear it")[::-1]:
+        for label in ("Yes: withhold it", "No: clear it"):
             user.page.get_by_role("button", name=label).click()
             user.settle()
         user.sees("1 cleared, 0 to be checked, 1 withheld")

@@ -151,7 +151,7 @@ def site_contents(store):
         "runs": [[data.model_dump(mode="json"), run.model_dump(mode="json")] for data, run in runs],
         "measurements": [each.model_dump(mode="json") for each in stored(store.database)],
         "jobs": [job.order for job in Queue(store.database).jobs("evaluate")],
-        "cleared": [each.case.case_id for each in research.progress(store)[1]],
+        "cleared": [each.case.case_id for each in research.cleared(store)],
         "audit": [list(row[1:]) for row in trail(store.database)],
         "users": [accounts.user_of(accounts.sign_in(each.name, PASSWORD)).signature for each in accounts.users()],
     }

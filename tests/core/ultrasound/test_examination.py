@@ -14,6 +14,7 @@ from core.errors import TriscopeError
 from core.geometry import Spacing, dice, fill
 from core.intake.scan import Scan
 from core.records.patients import Patient
+from core.records.signing import sign
 from core.records.store import Store
 from core.records.study import saved_cohort
 from core.simulation.phantoms import ellipse, sector
@@ -85,14 +86,14 @@ def test_one_click_proposes_the_lumen_and_one_outside_the_sector_proposes_nothin
         revise(analysis, Request(), Edits(outline=Drawn(frame=0, points=[(5, 5)])))
 
 
-def test_saved_examinations_with_an_outcome_make_a_cohort(library, home):
+def test_signed_examinations_with_an_outcome_make_a_cohort(library, home):
     store, day = Store(home), date(2026, 3, 1)
     analyses = [analyze(scan_of(image(pixels, "US")), Request(), library) for pixels in (sector(), sector() // 2)]
-    for number in range(32):
+    for number in range(33):
         for analysis, name in list(zip(analyses, ("longitudinal", "transverse"), strict=True))[: 1 + (number > 0)]:
             edits = Edits(outline=Drawn(frame=0, points=ellipse((200, 150), 100, 40 + number, 0, 24).tolist()))
             request = Request(view=name, spacing=HALF_MM)
-            store.save(
+            case = store.save(
                 analysis,
                 Patient(patient_id=f"P{number:02}"),
                 request=request,
@@ -100,7 +101,9 @@ def test_saved_examinations_with_an_outcome_make_a_cohort(library, home):
                 taken_on=day,
                 confirmed=True,
             )
+            if number != 2:
+                sign(store, case.case_id, "Doctor")
         store.record(f"P{number:02}", day, Checklist(cholecystitis=None if number == 1 else number > 16, fasted=True))
     cohort = saved_cohort(store)
-    np.testing.assert_allclose(cohort.column(Feature.LONGITUDINAL_SHORT), np.arange(42, 72) / 2)
-    assert (cohort.acute.sum(), "Left out: 1" in cohort.notes[0]) == (15, True)
+    np.testing.assert_allclose(cohort.column(Feature.LONGITUDINAL_SHORT), np.arange(43, 73) / 2)
+    assert (cohort.acute.sum(), "Left out: 2" in cohort.notes[0]) == (16, True)
