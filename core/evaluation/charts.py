@@ -44,6 +44,7 @@ def matrix(labels: Sequence[str], counts: Array, *, shares: bool = False, title:
         ],
         marker={"color": [f"rgb{tuple(each)}" for each in colours.astype(int).tolist()]},
         textfont={"size": 15, "weight": "bold", "color": "#14181d"},
+        selected={"textfont": {"color": "#14181d"}},
         unselected={"marker": {"opacity": 0.75}, "textfont": {"color": "#14181d"}},
     )
     ticks = {

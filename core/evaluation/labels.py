@@ -4,6 +4,7 @@ import copy
 import hashlib
 import math
 import os
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +28,7 @@ SPLITS = {
 
 
 def split_named(text: str) -> str:
-    name = text.strip().lower()
+    name = unicodedata.normalize("NFKC", text).strip(" .").lower()
     return next((split for split, spellings in SPLITS.items() if name in spellings), name)
 
 

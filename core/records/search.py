@@ -18,7 +18,9 @@ def named(session: Session, text: str) -> list[ColumnElement[bool]]:
     words = _words(searchable(text))[:MOST_WORDS]
     conditions = [PatientRow.search_text.contains(word, autoescape=True) for word in words]
     for start in (word[:PART_LENGTH] for word in sorted(words, key=len, reverse=True)):
-        parts = select(NamePartRow.patient_key).where(NamePartRow.part.between(start, start + "\U0010ffff"))
+        parts = select(NamePartRow.patient_key).where(
+            NamePartRow.part >= start, NamePartRow.part <= start + "\U0010ffff"
+        )
         if len(keys := session.scalars(parts.limit(RARE)).all()) < RARE:
             return [PatientRow.key.in_(keys), *conditions]
     return conditions

@@ -71,8 +71,8 @@ def fit(
         return loss
 
     @tf.function  # type: ignore[untyped-decorator]
-    def loss_on(pixels: Tensor, targets: dict[str, Tensor]) -> Tensor:
-        return recipe.loss(model(tf.cast(pixels, tf.float32)), targets)
+    def outputs_for(pixels: Tensor) -> Tensor:
+        return model(tf.cast(pixels, tf.float32))
 
     def has_stalled(loss: float, patience: int) -> bool:
         stale.assign(0 if loss < least_loss else stale + 1)
@@ -101,11 +101,14 @@ def fit(
             recent.append(loss)
             saving = done % CHECKPOINT_EVERY == 0 or done == schedule.steps
             if saving or (done % CURVE_EVERY == 0 and done < CHECKPOINT_EVERY):
-                unseen = fmean(float(loss_on(*each)) for each in held_out) if held_out else None
+                unseen = (
+                    fmean(float(recipe.loss(outputs_for(each[0]), each[1])) for each in held_out) if held_out else None
+                )
                 losses.append(Loss(step=done, training=round(fmean(recent), 4), validation=unseen and round(unseen, 4)))
                 recent.clear()
                 if saving:
-                    done = schedule.steps if schedule.patience and has_stalled(unseen or 0, schedule.patience) else done
+                    watched = losses[-1].training if unseen is None else unseen
+                    done = schedule.steps if schedule.patience and has_stalled(watched, schedule.patience) else done
                     _save(checkpoint, state, run, done, losses)
             on_step(done, loss)
             if done == schedule.steps:

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from numpy.random import Generator
 
+from ..errors import TriscopeError
 from ..evaluation.labels import LabelledSet, Row
 from ..intake.scan import Scan
 from ..runtime.anchors import AnchorLevel
@@ -66,7 +67,11 @@ class Recipe(ABC):
     def held_out(self) -> list[Example]:
         """A few validation examples, varied as in training, for the learning curve and for stopping early."""
         other, random = type(self)(self.data.validation_as_training(HELD_OUT)), np.random.default_rng(0)
-        return [other.sample(random) for _ in range(min(HELD_OUT, len(other.data.split("train"))))]
+        try:
+            return [other.sample(random) for _ in range(min(HELD_OUT, len(other.data.split("train"))))]
+        except (LookupError, ValueError, TriscopeError):
+            # So few rows can lack a class that sampling needs. There is then no validation curve.
+            return []
 
     def seen(self) -> dict[str, list[Row]]:
         """The images that the model learns from, and those that it is tuned on."""

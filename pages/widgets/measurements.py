@@ -43,13 +43,13 @@ def _setting(timing: Timing) -> str:
 def _chart(timings: Sequence[Timing]) -> Chart:
     """The latest timing of each setting on each device. Older programs print no median, and give their mean."""
     latest = {(each.device.serial, _setting(each)): each for each in reversed(timings)}
-    figure = chart("Inference time", "ms: median, and up to p95", height=170 + 28 * len(latest))
+    figure = chart("Inference time", "ms: median, and up to p95", height=170 + 40 * len(latest))
     for serial in dict.fromkeys(serial for serial, _ in latest):
         own = [each for (other, _), each in latest.items() if other == serial]
         middles = [each.times.median_ms or each.times.mean_ms or 0 for each in own]
         figure.add_bar(
             x=middles,
-            y=[plain(_setting(each)) for each in own],
+            y=[plain(_setting(each)).replace(", ", "<br>", 1) for each in own],
             orientation="h",
             name=plain(own[0].device.name),
             text=[f"{ms:.3g}{' (throttled)' * each.throttled}" for ms, each in zip(middles, own, strict=True)],
@@ -61,10 +61,10 @@ def _chart(timings: Sequence[Timing]) -> Chart:
         )
     figure.add_bar(
         x=[PAPER_MS],
-        y=["The paper's phones, whole process"],
+        y=["The paper's phones,<br>whole process"],
         orientation="h",
         name="Quoted",
         text=["under 4,000"],
         marker_color="#999",
     )
-    return figure.update_layout(xaxis_type="log", yaxis_autorange="reversed", showlegend=True)
+    return figure.update_layout(xaxis_type="log", xaxis_dtick=1, yaxis_autorange="reversed", showlegend=True)

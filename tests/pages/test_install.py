@@ -100,7 +100,7 @@ def take_the_tour(visit, home, triscope, folder):
         "Suspected cholecystitis",
         "Largest stone, mm",
         "They agree",
-        "Drawn ultrasound phantoms",
+        "These images are synthetic",
         "Measured: int8",
         "Inference time",
     )

@@ -105,8 +105,8 @@ def test_the_shipped_files_were_made_with_todays_steps_and_agreed_with_keras(lib
     assert manifest.pipeline == RECIPES[name].pipeline
     differences = {figure.variant: figure.value for figure in manifest.figures if "Keras" in figure.name}
     assert differences.get("float16", 0) < 0.01
-    # The figure is the worst pixel of a map, and the second look's maps have sharp edges.
-    assert differences["int8"] < (0.25 if name == "ct-second-look" else 0.12)
+    # The figure is the worst pixel of a map, and these two models' full-size maps have sharp edges.
+    assert differences["int8"] < (0.25 if name in ("ct-second-look", "ultrasound-unet-published") else 0.12)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(small, tmp_path, monkeypatch):
