@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -30,3 +31,8 @@ def own_process(module: str, *arguments: str, **streams: Any) -> "subprocess.Pop
     """A module of `core` in a fresh process. -P keeps the current folder off its path: it may hold another `core`."""
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "TRISCOPE_HOME": str(home())}
     return subprocess.Popen([sys.executable, "-P", "-m", f"core.{module}", *arguments], env=environment, **streams)
+
+
+def local_day() -> date:
+    """Today, by this computer's time zone."""
+    return datetime.now().astimezone().date()

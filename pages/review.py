@@ -1,7 +1,5 @@
 """Review: from files to a result that can be checked, corrected and saved."""
 
-from datetime import datetime
-
 import streamlit as st
 
 from core.assessment import Request
@@ -10,6 +8,7 @@ from core.errors import TriscopeError
 from core.intake.scan import Identity
 from core.records import worklist
 from core.result import Result
+from core.settings import local_day
 
 from . import site
 from .desk import Desk, Opened, Shown
@@ -38,17 +37,19 @@ def render() -> None:
 
 def _next_steps() -> None:
     """This is the home page, so without a case it shows what else waits."""
-    unsigned, late = worklist.counts(site.store(), datetime.now().astimezone().date())
-    cards = (
-        (f"{unsigned:,}{'+' * (unsigned == worklist.MOST_COUNTED)} to sign", "worklist", "Open the worklist"),
-        (f"{late:,}{'+' * (late == worklist.MOST_COUNTED)} overdue", "worklist", "See who is overdue"),
-        ("How good is it?", "models", "Read the models' cards"),
+    unsigned, late = (
+        f"{count:,}{'+' * (count == worklist.MOST_COUNTED)}" for count in worklist.counts(site.store(), local_day())
     )
-    for place, (heading, path, label) in zip(st.columns(3), cards, strict=True):
+    cards = (
+        (f"{unsigned} to sign", "Open the worklist", "worklist", "To sign"),
+        (f"{late} overdue", "See who is overdue", "worklist", "Overdue"),
+        ("How good is it?", "Read the models' cards", "models", "To sign"),
+    )
+    for place, (heading, label, path, view) in zip(st.columns(3), cards, strict=True):
         with place.container(border=True):
             text.heading(heading)
             if st.button(label):
-                st.session_state["worklist-view"] = "Overdue" if "overdue" in heading else "To sign"
+                st.session_state["worklist-view"] = view
                 st.switch_page(st.session_state["pages"][path])
 
 

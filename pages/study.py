@@ -1,11 +1,10 @@
 """Cholecystitis study: from a cohort to the classifier that a site adopts."""
 
-from datetime import datetime
-
 import streamlit as st
 
 from core.records.accounts import Role
 from core.records.study import saved_cohort
+from core.settings import local_day
 from core.study.classifiers import Kind
 from core.study.cohort import Cohort, simulated
 from core.study.table import as_csv, from_table
@@ -50,7 +49,7 @@ def render() -> None:
             and kind
             and may_adopt
         ):
-            store.adopt(study.adopt(kind, datetime.now().astimezone().date()))
+            store.adopt(study.adopt(kind, local_day()))
             st.rerun()
         st.download_button("Download the cohort", exported, "cohort.csv", "text/csv", on_click="ignore")
     text.aside(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -18,6 +17,7 @@ from core.records.cases import UNFILED, Case, Verdict
 from core.records.signing import ANSWERS, MOST_NOTE, add_reading
 from core.records.urgency import Urgency
 from core.records.worklist import MOST_LISTED, Entry
+from core.settings import local_day
 from core.terms import Modality
 
 from . import access, site
@@ -201,7 +201,7 @@ def _second_reading() -> None:
 
 
 def _overdue() -> None:
-    store, today = site.store(), datetime.now().astimezone().date()
+    store, today = site.store(), local_day()
     rows = [
         (
             patient.patient_id,

@@ -1,13 +1,12 @@
 """`triscope study`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import TriscopeError, UsageError
-from ..settings import RESEARCH_USE, home
+from ..settings import RESEARCH_USE, home, local_day
 from .output import AsJson, show, show_json, tell
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def study(
 
     done = compare(cohort)
     if adopt:
-        Store(home()).adopt(adopted := done.adopt(Kind(adopt.lower()), datetime.now().astimezone().date()))
+        Store(home()).adopt(adopted := done.adopt(Kind(adopt.lower()), local_day()))
         tell(f"The site's classifier is now {adopted}")
     if as_json:
         show_json(done.line())

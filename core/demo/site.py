@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ from ..records.patients import Patient
 from ..records.signing import sign
 from ..records.store import Store
 from ..runtime.library import Library
-from ..settings import SHIPPED_MODELS
+from ..settings import SHIPPED_MODELS, local_day
 from ..terms import Eye, Modality, View
 from ..ultrasound.examination import Checklist, Sign
 from . import MARK, images, real_retina
@@ -86,7 +86,7 @@ def save_example(store: Store, library: Library, scan: Scan, patient: Patient, m
 
 
 def _patients(store: Store, library: Library) -> None:
-    today = datetime.now().astimezone().date()
+    today = local_day()
 
     def save(patient: Patient, day: date, files: Sequence[File], **said: Eye | View) -> Case:
         return store.save(analyze(read_one(files), Request.model_validate(said), library), patient, taken_on=day)

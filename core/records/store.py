@@ -6,7 +6,7 @@ import json
 import uuid
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, datetime
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +22,7 @@ from ..fundus.visit import Examination
 from ..intake.gather import read_one
 from ..intake.scan import Scan
 from ..result import Result
+from ..settings import local_day
 from ..study.classifiers import Adopted
 from ..terms import Modality
 from ..ultrasound.examination import Checklist
@@ -87,7 +88,7 @@ class Store:
             owner = session.scalar(select(PatientRow).filter_by(patient_id=patient.patient_id))
             last = last_version(session, owner, scan.sha256) if owner else None
             # The same undated file, saved again tomorrow, is not a new visit.
-            taken_on = taken_on or (last.taken_on if last else datetime.now().astimezone().date())
+            taken_on = taken_on or (last.taken_on if last else local_day())
             if last and (last.content_key, last.taken_on) == (key, taken_on):
                 return Case.of(last)
             if last and last.signature:

@@ -1,7 +1,5 @@
 """Picking or creating the patient, seeing their last record, and saving the case."""
 
-from datetime import datetime
-
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -11,6 +9,7 @@ from core.errors import TriscopeError
 from core.intake.scan import Identity
 from core.records.cases import current
 from core.records.patients import SEXES, Patient
+from core.settings import local_day
 
 from .. import site
 from ..desk import Item
@@ -24,7 +23,7 @@ KNOWN, NEW = "Existing patient", "New patient"
 
 def file_case(item: Item, analysis: Analysis, request: Request, whole_day: DeltaGenerator) -> None:
     """Once the case is saved, `whole_day` shows it together with the patient's others of that day."""
-    store, scan, today = site.store(), analysis.scan, datetime.now().astimezone().date()
+    store, scan, today = site.store(), analysis.scan, local_day()
     patient, confirmed, allowed = choose_patient(item.key, scan.identity)
     history = current(store.history(patient.patient_id)) if patient else []
     with st.container():
@@ -105,7 +104,7 @@ def pick_patient(key: str, patient_id: str = "") -> Patient | None:
 
 
 def patient_inputs(key: str, identity: Identity) -> Identity:
-    today = datetime.now().astimezone().date()
+    today = local_day()
     first, second, third = st.columns(2), st.columns(2), st.columns(2)
     born = identity.birth_date if identity.birth_date and EARLIEST <= identity.birth_date <= today else None
     return Identity(
